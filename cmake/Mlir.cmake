@@ -1,0 +1,48 @@
+# Finds MLIR and arranges for it to be linked statically: Triton brings another LLVM into the process.
+
+find_package(MLIR REQUIRED CONFIG)
+if(NOT LLVM_VERSION_MAJOR EQUAL 22)
+  message(FATAL_ERROR "Thunder needs MLIR 22; ${MLIR_DIR} has ${LLVM_PACKAGE_VERSION}")
+endif()
+find_package(LLD REQUIRED CONFIG HINTS ${MLIR_DIR}/../lld)
+
+list(APPEND CMAKE_MODULE_PATH ${MLIR_CMAKE_DIR} ${LLVM_CMAKE_DIR})
+include(TableGen)
+include(AddLLVM)
+include(AddMLIR)
+
+# Distributions point MLIR's and lld's archives at the shared libLLVM. Point them at its archives.
+llvm_map_components_to_libnames(llvm_archives
+  native nvptxcodegen passes lto option debuginfodwarf frontendopenmp irreader linker)
+add_library(ThunderLLVM INTERFACE)
+target_link_libraries(ThunderLLVM INTERFACE ${llvm_archives})
+get_directory_property(imported IMPORTED_TARGETS)
+foreach(target IN LISTS imported)
+  get_target_property(links ${target} INTERFACE_LINK_LIBRARIES)
+  if("LLVM" IN_LIST links)
+    list(TRANSFORM links REPLACE "^LLVM$" "ThunderLLVM")
+    set_target_properties(${target} PROPERTIES INTERFACE_LINK_LIBRARIES "${links}")
+  endif()
+endforeach()
+
+add_library(ThunderMlirHeaders INTERFACE)
+target_include_directories(ThunderMlirHeaders SYSTEM INTERFACE
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${LLD_INCLUDE_DIRS})
+
+add_custom_target(ThunderGeneratedHeaders)
+
+# thunder_tablegen(<file.td> <output> <mlir-tblgen flags>...)
+function(thunder_tablegen definitions output)
+  set(LLVM_TARGET_DEFINITIONS ${definitions})
+  mlir_tablegen(${output} ${ARGN} -I${MLIR_INCLUDE_DIRS})
+  add_custom_target(Generate${output} DEPENDS ${TABLEGEN_OUTPUT})
+  add_dependencies(ThunderGeneratedHeaders Generate${output})
+endfunction()
+
+# thunder_library(<name> <sources>... LINK <libraries>...): one static library of the compiler.
+function(thunder_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" LINK)
+  add_library(${name} STATIC ${arg_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC ThunderMlirHeaders ${arg_LINK})
+  add_dependencies(${name} ThunderGeneratedHeaders)
+endfunction()

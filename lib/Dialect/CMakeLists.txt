@@ -1,0 +1,14 @@
+thunder_library(ThunderDialect
+  AtenOps.cpp
+  Call.cpp
+  Dialect.cpp
+  GraphOps.cpp
+  PrimFolds.cpp
+  Prims.cpp
+  PrimVerifiers.cpp
+  Types.cpp
+  Views.cpp
+  LINK ThunderSupport MLIRFuncDialect MLIRIR MLIRSideEffectInterfaces)
+
+# These are almost wholly generated, run once per context, and are slow to optimize.
+set_source_files_properties(AtenOps.cpp Prims.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,0 +1,99 @@
+#include "thunder/Dialect/Views.h"
+
+#include "thunder/Dialect/GraphOps.h"
+#include "thunder/Dialect/Prims.h"
+
+namespace thunder {
+namespace {
+
+/// Each run of dimensions that is contiguous within itself can be split anew.
+std::optional<Exprs> reshapeStrides(ArrayRef<Expr> sizes, ArrayRef<Expr> strides,
+                                    ArrayRef<Expr> newSizes) {
+  struct Run {
+    Expr length;
+    Expr stride;
+  };
+  SmallVector<Run> runs; // Innermost first.
+  for (auto [size, stride] : llvm::zip(llvm::reverse(sizes), llvm::reverse(strides))) {
+    if (size == 1)
+      continue;
+    if (!runs.empty() && stride == runs.back().length * runs.back().stride)
+      runs.back().length *= size;
+    else
+      runs.push_back({size, stride});
+  }
+
+  Exprs newStrides(newSizes.size(), 1);
+  const Run *run = runs.begin();
+  Expr covered = 1;
+  for (size_t dim : llvm::reverse(llvm::seq(newSizes.size()))) {
+    if (newSizes[dim] == 1)
+      continue;
+    if (run == runs.end())
+      return std::nullopt;
+    newStrides[dim] = covered * run->stride;
+    covered *= newSizes[dim];
+    if (covered == run->length) {
+      ++run;
+      covered = 1;
+    }
+  }
+  return run == runs.end() ? std::optional(newStrides) : std::nullopt;
+}
+
+} // namespace
+
+std::optional<StridedView> applyView(Operation *view, const StridedView &operand) {
+  TensorType input = tensorType(view->getOperand(0));
+  TensorType type = tensorType(view->getResult(0));
+  StridedView result{operand.base, Exprs(type.getRank(), 0), operand.offset};
+  if (auto broadcast = dyn_cast<prims::BroadcastInDimOp>(view)) {
+    for (auto [from, to] : llvm::enumerate(broadcast.getDims()))
+      if (input.getSizes()[from] != 1)
+        result.strides[to] = operand.strides[from];
+  } else if (auto transpose = dyn_cast<prims::TransposeOp>(view)) {
+    for (auto [to, from] : llvm::enumerate(transpose.getPermutation()))
+      result.strides[to] = operand.strides[from];
+  } else if (auto slice = dyn_cast<prims::SliceOp>(view)) {
+    for (auto [dim, stride] : llvm::enumerate(operand.strides)) {
+      result.offset += slice.getStarts().getValue()[dim] * stride;
+      result.strides[dim] = stride * slice.getSteps()[dim];
+    }
+  } else if (!type.isEmpty()) {
+    std::optional<Exprs> strides =
+        reshapeStrides(input.getSizes(), operand.strides, type.getSizes());
+    if (!strides)
+      return std::nullopt;
+    result.strides = *strides;
+  }
+  return result;
+}
+
+std::optional<StridedView> resolveView(Value value) {
+  SmallVector<Operation *> chain;
+  for (; isView(value.getDefiningOp()); value = chain.back()->getOperand(0))
+    chain.push_back(value.getDefiningOp());
+  std::optional<StridedView> place = StridedView{value, Exprs(tensorType(value).getStrides()), 0};
+  for (Operation *view : llvm::reverse(chain))
+    if (place)
+      place = applyView(view, *place);
+  return place;
+}
+
+bool isStorageObserved(Value value) {
+  SmallVector<Value> pending{value};
+  while (!pending.empty())
+    for (Operation *user : pending.pop_back_val().getUsers()) {
+      if (isView(user)) {
+        pending.push_back(user->getResult(0));
+      } else if (auto call = dyn_cast<Call>(user)) {
+        if (call.getAliases() || call.getEffect() == Effect::Mutates || isa<CallbackOp>(user))
+          return true;
+      } else if (!isPrim(user)) {
+        return true;
+      }
+    }
+  return false;
+}
+
+} // namespace thunder

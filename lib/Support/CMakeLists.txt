@@ -1,0 +1,1 @@
+thunder_library(ThunderSupport Expr.cpp LINK LLVMSupport)
