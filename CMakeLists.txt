@@ -22,6 +22,13 @@ include_directories(${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
 
 include(cmake/Mlir.cmake)
+include(cmake/Torch.cmake OPTIONAL)
 
 add_subdirectory(include/thunder)
 add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(python)
+if(THUNDER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(test)
+endif()

@@ -35,8 +35,9 @@ add_custom_target(ThunderGeneratedHeaders)
 function(thunder_tablegen definitions output)
   set(LLVM_TARGET_DEFINITIONS ${definitions})
   mlir_tablegen(${output} ${ARGN} -I${MLIR_INCLUDE_DIRS})
-  add_custom_target(Generate${output} DEPENDS ${TABLEGEN_OUTPUT})
-  add_dependencies(ThunderGeneratedHeaders Generate${output})
+  get_filename_component(folder ${CMAKE_CURRENT_SOURCE_DIR} NAME)
+  add_custom_target(Generate${folder}${output} DEPENDS ${TABLEGEN_OUTPUT})
+  add_dependencies(ThunderGeneratedHeaders Generate${folder}${output})
 endfunction()
 
 # thunder_library(<name> <sources>... LINK <libraries>...): one static library of the compiler.

@@ -21,10 +21,14 @@ OpFoldResult standIn(Operation *op, Value equal) {
   return equal;
 }
 
-/// A view that changes nothing shares its operand's storage anyway.
+/// A view that changes nothing shares its operand's storage anyway. But a returned one is a tensor
+/// of its own, which autograd may treat differently.
 OpFoldResult identityView(Operation *op) {
   Value operand = op->getOperand(0);
-  return operand.getType() == op->getResult(0).getType() ? operand : OpFoldResult();
+  bool returned = llvm::any_of(op->getUsers(), [](Operation *user) {
+    return user->hasTrait<mlir::OpTrait::IsTerminator>();
+  });
+  return !returned && operand.getType() == op->getResult(0).getType() ? operand : OpFoldResult();
 }
 
 /// Whether every element is `wanted`, with its sign if that is zero.

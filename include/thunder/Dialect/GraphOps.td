@@ -25,6 +25,12 @@ def Thunder_SizeOp : Thunder_Op<"size", [Pure]> {
   let assemblyFormat = "attr-dict `:` qualified(type($result))";
 }
 
+def Thunder_NoneOp : Thunder_Op<"none", [Pure]> {
+  let summary = "Python's `None` as an SSA value";
+  let results = (outs NoneType:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Thunder_ConstantOp : Thunder_Op<"constant", [Pure]> {
   let summary = "A tensor that is stored with the program";
   let description = [{

@@ -46,4 +46,9 @@ void registerExecutor(std::shared_ptr<const Executor> executor);
 std::shared_ptr<const Executor> findExecutor(StringRef name);
 std::vector<std::string> executorNames();
 
+/// The name of the executor that has claimed `op`, or an empty one.
+StringRef claimantOf(Operation *op);
+/// Records whichever of the two is not empty.
+void claim(Operation *op, StringRef executor, StringRef whyUnfused = {});
+
 } // namespace thunder

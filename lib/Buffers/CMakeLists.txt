@@ -1,0 +1,1 @@
+thunder_library(ThunderBuffers PlanBuffers.cpp LINK ThunderDialect MLIRPass)

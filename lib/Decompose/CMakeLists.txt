@@ -1,0 +1,1 @@
+thunder_library(ThunderDecompose Decompose.cpp LINK ThunderDialect)

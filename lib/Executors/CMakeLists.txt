@@ -1,0 +1,1 @@
+thunder_library(ThunderExecutors Executor.cpp LINK ThunderDialect)

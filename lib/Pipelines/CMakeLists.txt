@@ -1,0 +1,1 @@
+thunder_library(ThunderPipelines Pipelines.cpp LINK ThunderBuffers ThunderTransforms)

@@ -1,0 +1,102 @@
+#include "Decomposition.h"
+
+#include "thunder/Dialect/Traits.h"
+#include "thunder/Executors/Executor.h"
+#include "thunder/Transforms/Passes.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+namespace thunder {
+
+#define GEN_PASS_DEF_CLAIMPASS
+#include "thunder/Transforms/Passes.h.inc"
+
+namespace {
+
+using Executors = SmallVector<std::shared_ptr<const Executor>>;
+
+std::optional<std::string> fuserRefusal(const Executor &fuser, Operation *op, bool followsWrite) {
+  // Prims are pure, so nothing would keep them on their side of the write.
+  if (followsWrite)
+    return "it follows a write to a tensor";
+  auto call = dyn_cast<Call>(op);
+  if (!call)
+    return fuser.refuse(op);
+  if (call.getEffect() == Effect::Mutates)
+    return "it writes to an operand";
+  if (call.getEffect() == Effect::Binds)
+    return "a size of its result is known only once it has run";
+  if (call.getEffect() == Effect::Ordered)
+    return "it has a side effect";
+  Decomposition decomposition(call);
+  if (failed(decomposition.results))
+    return decomposition.whyNot;
+  for (Operation &part : decomposition.ops)
+    if (isPrim(&part))
+      if (std::optional<std::string> reason = fuser.refuse(&part))
+        return reason;
+  return std::nullopt;
+}
+
+LogicalResult claimOp(Operation *op, const Executors &executors, bool followsWrite) {
+  SmallVector<std::string> fuserReasons;
+  for (const auto &executor : executors) {
+    bool isFuser = executor->asFuser() != nullptr;
+    std::optional<std::string> reason =
+        isFuser ? fuserRefusal(*executor, op, followsWrite) : executor->refuse(op);
+    if (reason) {
+      if (isFuser && !llvm::is_contained(fuserReasons, *reason))
+        fuserReasons.push_back(*reason);
+      continue;
+    }
+    std::string whyUnfused;
+    if (executor->name() == kTorchExecutor || executor->name() == kPythonExecutor)
+      whyUnfused = fuserReasons.empty() ? "no fuser was asked" : llvm::join(fuserReasons, "; ");
+    claim(op, executor->name(), whyUnfused);
+    return success();
+  }
+  mlir::InFlightDiagnostic error = op->emitOpError() << "is accepted by no executor";
+  if (!fuserReasons.empty())
+    error << ": " << llvm::join(fuserReasons, "; ");
+  return error;
+}
+
+struct Claim : impl::ClaimPassBase<Claim> {
+  using Base::Base;
+
+  FailureOr<Executors> resolveExecutors() {
+    SmallVector<StringRef> names(executors.begin(), executors.end());
+    if (names.empty())
+      names.push_back("cpu");
+    names.append({kTorchExecutor, kPythonExecutor});
+    Executors resolved;
+    for (StringRef name : names) {
+      resolved.push_back(findExecutor(name));
+      if (!resolved.back())
+        return mlir::emitError(getOperation().getLoc())
+               << "unknown executor '" << name << "'; the known ones are "
+               << llvm::join(executorNames(), ", ");
+    }
+    return resolved;
+  }
+
+  void runOnOperation() override {
+    mlir::func::FuncOp graph = getOperation();
+    if (graph.isPrivate())
+      return;
+    FailureOr<Executors> resolved = resolveExecutors();
+    if (failed(resolved))
+      return signalPassFailure();
+    bool followsWrite = false;
+    for (Operation &op : graph.getOps()) {
+      bool isUnclaimed = (isPrim(&op) || isa<Call>(op)) && claimantOf(&op).empty();
+      bool writes = effectOf(&op) == Effect::Mutates;
+      if (isUnclaimed && failed(claimOp(&op, *resolved, followsWrite && !writes)))
+        return signalPassFailure();
+      followsWrite |= writes;
+    }
+  }
+};
+
+} // namespace
+} // namespace thunder

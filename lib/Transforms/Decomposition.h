@@ -1,0 +1,20 @@
+#pragma once
+
+#include "thunder/Decompose/Decompose.h"
+
+namespace thunder {
+
+/// A call's decomposition, in a block of its own until somebody takes the ops.
+struct Decomposition {
+  explicit Decomposition(Call call) {
+    OpBuilder builder(call.getContext());
+    builder.setInsertionPointToEnd(&ops);
+    results = decompose(call, builder, whyNot);
+  }
+
+  mlir::Block ops;
+  std::string whyNot;
+  FailureOr<SmallVector<Value>> results;
+};
+
+} // namespace thunder
