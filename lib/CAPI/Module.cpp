@@ -1,0 +1,119 @@
+#include "Wrap.h"
+
+#include "thunder/Dialect/Types.h"
+#include "thunder/Pipelines/Pipelines.h"
+#include "thunder/Trace/Source.h"
+#include "thunder/Trace/Trace.h"
+
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+
+using namespace thunder;
+using namespace thunder::capi;
+
+namespace {
+
+void describe(const mlir::Diagnostic &diagnostic, llvm::raw_ostream &os) {
+  Source source = sourceOf(diagnostic.getLocation());
+  if (!source.file.empty())
+    os << source.file << ":" << source.line << ": ";
+  if (!source.spelling.empty())
+    os << "in " << source.spelling << ": ";
+  os << diagnostic;
+  if (!source.text.empty())
+    os << "\n    " << source.text.trim();
+  for (const mlir::Diagnostic &note : diagnostic.getNotes())
+    describe(note, os << "\nnote: ");
+}
+
+void forward(const mlir::Diagnostic &diagnostic, ThunderDiagnostics diagnostics) {
+  std::string message;
+  llvm::raw_string_ostream os(message);
+  describe(diagnostic, os);
+  ThunderSeverity severity = ThunderSeverityRemark;
+  if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Error)
+    severity = ThunderSeverityError;
+  else if (diagnostic.getSeverity() == mlir::DiagnosticSeverity::Warning)
+    severity = ThunderSeverityWarning;
+  if (diagnostics.report)
+    diagnostics.report(diagnostics.user, severity, wrap(message));
+}
+
+void loadDialects(mlir::MLIRContext &context) {
+  mlir::DialectRegistry registry;
+  registerDialects(registry);
+  context.appendDialectRegistry(registry);
+  context.loadDialect<ThunderDialect>();
+}
+
+bool checkValid(ThunderModule *module) {
+  if (!module->isValid)
+    mlir::emitError(module->op->getLoc()) << "a pipeline has failed on this module";
+  return module->isValid;
+}
+
+bool writeIfMade(const FailureOr<std::string> &text, ThunderSink sink) {
+  if (succeeded(text))
+    write(sink, *text);
+  return succeeded(text);
+}
+
+} // namespace
+
+void thunderListStages(ThunderSink sink) {
+  for (StringRef stage : pipelineStages())
+    write(sink, stage);
+}
+
+void thunderListOps(ThunderSink sink) {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  context.loadDialect<ThunderDialect>();
+  for (mlir::RegisteredOperationName name : context.getRegisteredOperations())
+    if (isa<ThunderDialect>(name.getDialect()))
+      write(sink, name.getStringRef());
+}
+
+ThunderModule *thunderModuleParse(ThunderString text, ThunderString name,
+                                  ThunderDiagnostics diagnostics) {
+  auto module = std::make_unique<ThunderModule>();
+  mlir::MLIRContext &context = module->context;
+  loadDialects(context);
+  context.printOpOnDiagnostic(false);
+  context.getDiagEngine().registerHandler(
+      [diagnostics](mlir::Diagnostic &diagnostic) { forward(diagnostic, diagnostics); });
+  // The lexer needs a terminating null, which a copy has.
+  module->op = mlir::parseSourceString<mlir::ModuleOp>(unwrap(text).str(), &context, unwrap(name));
+  return module->op ? module.release() : nullptr;
+}
+
+void thunderModuleDestroy(ThunderModule *module) { delete module; }
+
+bool thunderModuleRunPipeline(ThunderModule *module, ThunderString pipeline) {
+  if (!checkValid(module))
+    return false;
+  registerPasses();
+  auto passes = mlir::PassManager::on<mlir::ModuleOp>(&module->context);
+  std::string complaint;
+  llvm::raw_string_ostream os(complaint);
+  if (failed(mlir::parsePassPipeline(unwrap(pipeline), passes, os))) {
+    mlir::emitError(mlir::UnknownLoc::get(&module->context))
+        << "'" << unwrap(pipeline) << "' is not a valid pipeline: " << StringRef(complaint).trim();
+    return false;
+  }
+  module->isValid = succeeded(passes.run(*module->op));
+  return module->isValid;
+}
+
+void thunderModulePrint(ThunderModule *module, bool withLocations, ThunderSink sink) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  module->op->print(os, mlir::OpPrintingFlags().enableDebugInfo(withLocations));
+  write(sink, text);
+}
+
+bool thunderModulePrintTrace(ThunderModule *module, ThunderString provenance, int depth,
+                             ThunderSink sink) {
+  return checkValid(module) &&
+         writeIfMade(printTrace(*module->op, {unwrap(provenance).str(), depth}), sink);
+}

@@ -1,0 +1,107 @@
+#include "thunder/CAPI/Compiler.h"
+#include "thunder/Pipelines/Pipelines.h"
+#include "thunder/Trace/Trace.h"
+
+#include "mlir/IR/AsmState.h"
+#include "mlir/IR/DialectRegistry.h"
+#include "mlir/IR/MLIRContext.h"
+#include "mlir/Parser/Parser.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Support/FileUtilities.h"
+#include "mlir/Support/Timing.h"
+#include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "mlir/Transforms/Passes.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/ToolOutputFile.h"
+
+namespace cl = llvm::cl;
+
+namespace {
+
+using Tool = llvm::function_ref<llvm::LogicalResult(std::unique_ptr<llvm::MemoryBuffer> input,
+                                                    llvm::raw_ostream &output)>;
+
+/// Parses the command line and opens the files. The output is kept only if the tool succeeds.
+int runTool(int argc, char **argv, llvm::StringRef overview, Tool tool) {
+  static cl::opt<std::string> inputPath(cl::Positional, cl::desc("<input file>"), cl::init("-"));
+  static cl::opt<std::string> outputPath("o", cl::desc("Output file"), cl::value_desc("path"),
+                                         cl::init("-"));
+  if (!cl::ParseCommandLineOptions(argc, argv, overview, &llvm::errs()))
+    return EXIT_FAILURE;
+
+  std::string error;
+  std::unique_ptr<llvm::MemoryBuffer> input = mlir::openInputFile(inputPath, &error);
+  std::unique_ptr<llvm::ToolOutputFile> output =
+      input ? mlir::openOutputFile(outputPath, &error) : nullptr;
+  if (!output) {
+    llvm::errs() << error << "\n";
+    return EXIT_FAILURE;
+  }
+  if (failed(tool(std::move(input), output->os())))
+    return EXIT_FAILURE;
+  output->os().flush();
+  if (output->os().has_error()) {
+    llvm::errs() << "cannot write the output: " << output->os().error().message() << "\n";
+    output->os().clear_error();
+    return EXIT_FAILURE;
+  }
+  output->keep();
+  return EXIT_SUCCESS;
+}
+
+using Translation = llvm::function_ref<llvm::FailureOr<std::string>(mlir::ModuleOp)>;
+
+llvm::LogicalResult translate(std::unique_ptr<llvm::MemoryBuffer> input, llvm::raw_ostream &output,
+                              Translation translation) {
+  mlir::DialectRegistry registry;
+  thunder::registerDialects(registry);
+  mlir::MLIRContext context(registry, mlir::MLIRContext::Threading::DISABLED);
+  context.printOpOnDiagnostic(false);
+  llvm::SourceMgr sources;
+  sources.AddNewSourceBuffer(std::move(input), llvm::SMLoc());
+  mlir::SourceMgrDiagnosticHandler diagnostics(sources, &context);
+  auto module = mlir::parseSourceFile<mlir::ModuleOp>(sources, &context);
+  if (!module)
+    return llvm::failure();
+  llvm::FailureOr<std::string> result = translation(*module);
+  if (succeeded(result))
+    output << *result;
+  return result;
+}
+
+} // namespace
+
+int thunderOptMain(int argc, char **argv) {
+  mlir::DialectRegistry registry;
+  thunder::registerDialects(registry);
+  thunder::registerPasses();
+  mlir::registerCanonicalizer();
+  mlir::registerCSE();
+  mlir::MlirOptMainConfig::registerCLOptions(registry);
+  mlir::registerAsmPrinterCLOptions();
+  mlir::registerMLIRContextCLOptions();
+  mlir::registerPassManagerCLOptions();
+  mlir::registerDefaultTimingManagerCLOptions();
+  return runTool(argc, argv, "Runs Thunder's passes on MLIR\n", [&](auto input, auto &output) {
+    return mlir::MlirOptMain(output, std::move(input), registry,
+                             mlir::MlirOptMainConfig::createFromCLOptions());
+  });
+}
+
+int thunderTranslateMain(int argc, char **argv) {
+  enum class Target : uint8_t { Trace };
+  static cl::OptionCategory category("Translation options");
+  static cl::opt<Target> target(
+      cl::desc("What to write"), cl::Required, cl::cat(category),
+      cl::values(clEnumValN(Target::Trace, "to-trace", "Any stage, as Python")));
+  static cl::opt<int> depth("depth", cl::init(-1), cl::cat(category),
+                            cl::desc("The levels of operations that a trace shows; -1 is all"));
+  return runTool(argc, argv, "Translates Thunder's MLIR\n", [](auto input, auto &output) {
+    return translate(std::move(input), output, [](mlir::ModuleOp module) {
+      return thunder::printTrace(module, {.depth = depth});
+    });
+  });
+}

@@ -1,0 +1,136 @@
+#include "PythonText.h"
+#include "Spelling.h"
+
+#include "thunder/Dialect/Prims.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace thunder::python {
+namespace {
+
+using Arguments = SmallVector<std::string>;
+
+bool fits(int64_t value, DType dtype) {
+  return dtype == DType::U8 ? llvm::isUInt<8>(value) : llvm::isIntN(8 * byteWidth(dtype), value);
+}
+
+/// The number that stands for a `prims.full`. It has to be of its tensor's kind.
+std::optional<std::string> numberFor(Value value) {
+  auto full = value.getDefiningOp<prims::FullOp>();
+  if (!full)
+    return std::nullopt;
+  DType dtype = full.getType().getDtype();
+  Attribute number = full.getValue();
+  if (isa<mlir::BoolAttr>(number) != (dtype == DType::Bool))
+    return std::nullopt;
+  if (auto integer = dyn_cast<mlir::IntegerAttr>(number); integer && dtype != DType::Bool) {
+    if (isFloat(dtype))
+      return floatLiteral(double(integer.getInt()));
+    return fits(integer.getInt(), dtype) ? std::optional(literal(number)) : std::nullopt;
+  }
+  if (isa<SizeAttr>(number) && isFloat(dtype))
+    return "float(" + literal(number) + ")";
+  bool isOfKind =
+      isa<mlir::FloatAttr>(number) ? isFloat(dtype) : dtype == DType::Bool || dtype == DType::I64;
+  return isOfKind ? std::optional(literal(number)) : std::nullopt;
+}
+
+/// A number may stand beside a tensor that gives the result its shape and dtype.
+std::optional<std::string> numberAt(mlir::OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (isa<prims::PadOp>(user))
+    return use.getOperandNumber() == 1 ? numberFor(use.get()) : std::nullopt;
+  unsigned firstData = isa<prims::WhereOp>(user) ? 1 : 0;
+  if (!isElementwise(user) || use.getOperandNumber() < firstData ||
+      llvm::all_of(user->getOperands().drop_front(firstData),
+                   [](Value operand) { return numberFor(operand).has_value(); }))
+    return std::nullopt;
+  return numberFor(use.get());
+}
+
+Arguments withPlacement(Arguments arguments, TensorType type) {
+  arguments.push_back("device=" + stringLiteral(type.getDevice()));
+  arguments.push_back("dtype=" + torchDtype(type.getDtype()));
+  return arguments;
+}
+
+/// How far `count` elements reach when they lie `step` apart.
+Expr span(const Expr &count, int64_t step) {
+  return step == 1 ? count : max(count * step - (step - 1), 0);
+}
+
+std::string sliceEnds(prims::SliceOp slice) {
+  Exprs ends;
+  for (auto [start, step, size] :
+       llvm::zip(slice.getStarts().getValue(), slice.getSteps(), slice.getType().getSizes()))
+    ends.push_back(start + span(size, step));
+  return tuple(ends);
+}
+
+std::string paddingConfig(prims::PadOp pad) {
+  Arguments config;
+  for (auto [low, interior, before, after] :
+       llvm::zip(pad.getLow().getValue(), pad.getInterior(), pad.getA().getType().getSizes(),
+                 pad.getType().getSizes()))
+    config.push_back(tuple(Exprs{low, after - low - span(before, interior + 1), interior}));
+  return tuple(config);
+}
+
+Arguments argumentsOf(Operation *prim, const Arguments &operands) {
+  TensorType type = tensorType(prim->getResult(0));
+  if (isReduction(prim))
+    return {operands[0], tuple(reducedDims(prim))};
+  return llvm::TypeSwitch<Operation *, Arguments>(prim)
+      .Case<prims::ConvertOp, prims::BitcastOp>(
+          [&](auto) { return Arguments{operands[0], torchDtype(type.getDtype())}; })
+      .Case([&](prims::FullOp op) {
+        return withPlacement({tuple(type.getSizes()), literal(op.getValue())}, type);
+      })
+      .Case([&](prims::IotaOp op) {
+        return withPlacement({expression(type.getNumElements()), "start=" + literal(op.getStart()),
+                              "step=" + literal(op.getStep())},
+                             type);
+      })
+      .Case([&](prims::BroadcastInDimOp op) {
+        return Arguments{operands[0], tuple(type.getSizes()), tuple(op.getDims())};
+      })
+      .Case([&](prims::ReshapeOp) { return Arguments{operands[0], tuple(type.getSizes())}; })
+      .Case(
+          [&](prims::TransposeOp op) { return Arguments{operands[0], tuple(op.getPermutation())}; })
+      .Case([&](prims::SliceOp op) {
+        return Arguments{operands[0], tuple(op.getStarts().getValue()), sliceEnds(op),
+                         tuple(op.getSteps())};
+      })
+      .Case([&](prims::FlipOp op) { return Arguments{operands[0], tuple(op.getDims())}; })
+      .Case([&](prims::PadOp op) { return Arguments{operands[0], operands[1], paddingConfig(op)}; })
+      .Case([&](prims::UpdateSliceOp op) {
+        return Arguments{operands[0], operands[1], tuple(op.getStarts().getValue()),
+                         tuple(op.getSteps())};
+      })
+      .Case([&](prims::CatOp op) { return Arguments{list(operands), literal(op.getDimAttr())}; })
+      .Case([&](prims::IndexOp op) {
+        return Arguments{operands[0], list(ArrayRef(operands).drop_front()), tuple(op.getDims()),
+                         "check=" + stringLiteral(stringifyIndexCheck(op.getCheck()))};
+      })
+      .Default(operands);
+}
+
+} // namespace
+
+std::string spellPrim(Operation *prim, const Names &names, Modules &modules) {
+  modules.insert(Module::Prims);
+  Arguments operands;
+  for (mlir::OpOperand &use : prim->getOpOperands())
+    operands.push_back(numberAt(use).value_or(names(use.get())));
+  // `slice` would hide Python's builtin.
+  StringRef name = isa<prims::SliceOp>(prim) ? "slice_prim" : primName(prim);
+  return "prims." + name.str() + "(" + llvm::join(argumentsOf(prim, operands), ", ") + ")";
+}
+
+bool isShownAsNumber(Value value) {
+  return value.getDefiningOp<prims::FullOp>() && !value.use_empty() &&
+         llvm::all_of(value.getUses(), [](mlir::OpOperand &use) { return bool(numberAt(use)); });
+}
+
+} // namespace thunder::python

@@ -1,0 +1,245 @@
+#include "thunder/Trace/Trace.h"
+
+#include "PythonText.h"
+#include "Spelling.h"
+
+#include "thunder/Decompose/Decompose.h"
+#include "thunder/Dialect/Traits.h"
+#include "thunder/Executors/Executor.h"
+#include "thunder/Trace/Source.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/StringExtras.h"
+
+using mlir::func::FuncOp;
+
+namespace thunder::python {
+namespace {
+
+/// Launches may call one another in a cycle, which the verifier allows.
+constexpr int kMaxDepth = 4;
+
+/// Writes one function. Operations are at level 1, and their members are comments at deeper levels.
+class FunctionPrinter {
+public:
+  FunctionPrinter(mlir::SymbolTable &functions, Modules &modules, int depth)
+      : functions(functions), modules(modules),
+        depth(depth < 0 ? kMaxDepth : std::min(depth, kMaxDepth)) {}
+
+  FailureOr<std::string> print(FuncOp function) {
+    if (!function.getBody().hasOneBlock())
+      return function.emitOpError() << "needs a body of one block to be printed as a trace";
+    printInputs(function);
+    for (Operation &op : function.front()) {
+      if (!isa<FreeOp, mlir::func::ReturnOp>(op))
+        printSourceLine(op.getLoc());
+      if (failed(printOp(&op, 1)))
+        return failure();
+      if (effectOf(&op) == Effect::Binds || isa<ScalarOp, RegionOp, LaunchOp>(op))
+        bindSymbols(op.getResults());
+    }
+    return std::move(text);
+  }
+
+private:
+  void printLine(int level, const llvm::Twine &line) {
+    text.append(2 * size_t(level), ' ');
+    text += (level > 1 ? "# " : "") + line.str() + "\n";
+  }
+
+  /// Comments need no imports.
+  Modules &modulesAt(int level) { return level == 1 ? modules : modulesInComments; }
+
+  void printInputs(FuncOp function) {
+    for (mlir::BlockArgument input : function.getArguments()) {
+      auto name = function.getArgAttrOfType<mlir::StringAttr>(input.getArgNumber(), kNameAttr);
+      names.nameInput(input, name ? name.str() : "arg" + std::to_string(input.getArgNumber()));
+    }
+    text += "@torch.no_grad()\n@no_autocast\ndef " + identifier(function.getName()) + "(" +
+            llvm::join(names(function.getArguments()), ", ") + "):\n";
+    for (Value input : function.getArguments())
+      printLine(1, "# " + names(input) + ": " + typeNote(input.getType()));
+    bindSymbols(function.getArguments());
+  }
+
+  /// Assigns each symbol that appears here for the first time as a whole number, size or stride.
+  void bindSymbols(ValueRange values) {
+    auto bind = [&](const Expr &expr, const llvm::Twine &source) {
+      if (expr.asAtom() && expr.asAtom()->isVariable() && boundSymbols.insert(expr).second)
+        printLine(1, expr.str() + " = " + source);
+    };
+    for (Value value : values) {
+      if (auto number = dyn_cast<IntType>(value.getType()))
+        bind(number.getValue(), names(value));
+      if (auto tensor = dyn_cast<TensorType>(value.getType())) {
+        for (auto [dim, size] : llvm::enumerate(tensor.getSizes()))
+          bind(size, names(value) + ".size(" + llvm::Twine(dim) + ")");
+        for (auto [dim, stride] : llvm::enumerate(tensor.getStrides()))
+          bind(stride, names(value) + ".stride(" + llvm::Twine(dim) + ")");
+      }
+    }
+  }
+
+  void printSourceLine(Location location) {
+    Source source = sourceOf(location);
+    if (source.text.empty() || (source.file == shown.file && source.line == shown.line))
+      return;
+    shown = source;
+    text += "\n";
+    printLine(1, "# " + commentText(source.file) + ":" + llvm::Twine(source.line) + ": \t" +
+                     commentText(source.text));
+  }
+
+  void printAssignment(Operation *op, int level, const std::string &expression) {
+    SmallVector<std::string> targets = names(op->getResults());
+    if (targets.empty())
+      printLine(level, expression);
+    else if (isa<RegionOp, LaunchOp>(op))
+      printLine(level, list(targets) + " = " + expression);
+    else if (targets.size() > 1)
+      printLine(level, tuple(targets) + " = " + expression);
+    else
+      printLine(level, targets[0] + " = " + expression + "  # " + targets[0] + ": " +
+                           typeNote(op->getResult(0).getType()));
+    if (auto reason = op->getAttrOfType<mlir::StringAttr>(kUnfusedAttr); reason && level < depth)
+      printLine(level + 1, "not fused: " + commentText(reason));
+  }
+
+  /// Prints `op` with `members` beneath it, of which `yielded` are its results. The members are
+  /// named first, so that numbers rise down the page and both levels agree on the results' names.
+  LogicalResult printWithMembers(Operation *op, int level, const std::string &expression,
+                                 mlir::Block &members, ArrayRef<Value> yielded) {
+    std::string before = std::exchange(text, {});
+    for (Operation &member : members) {
+      bool isYielded = llvm::any_of(
+          member.getResults(), [&](Value result) { return llvm::is_contained(yielded, result); });
+      if (!member.hasTrait<mlir::OpTrait::IsTerminator>() &&
+          failed(printOp(&member, level + 1, isYielded)))
+        return failure();
+    }
+    llvm::SmallDenseSet<Value> taken;
+    for (auto [result, value] : llvm::zip(op->getResults(), yielded)) {
+      Operation *producer = value ? value.getDefiningOp() : nullptr;
+      if (producer && producer->getBlock() == &members && taken.insert(value).second) {
+        names.share(result, value);
+        continue;
+      }
+      names.nameTemporary(result);
+      if (value)
+        printLine(level + 1, names(result) + " = " + names(value));
+    }
+    std::string beneath = std::exchange(text, std::move(before));
+    printAssignment(op, level, expression);
+    text += beneath;
+    return success();
+  }
+
+  LogicalResult printPlain(Operation *op, int level, const std::string &expression) {
+    for (Value result : op->getResults())
+      names.nameTemporary(result);
+    printAssignment(op, level, expression);
+    return success();
+  }
+
+  LogicalResult printCall(Call call, int level) {
+    std::string expression = spellCall(call, names, modulesAt(level));
+    auto executor = call->getAttrOfType<mlir::StringAttr>(kExecutorAttr);
+    // A call that a decomposition holds, which is in no function, runs in PyTorch too.
+    bool runsWhole = (executor && executor == kTorchExecutor) || !call->getParentOp();
+    if (level >= depth || runsWhole)
+      return printPlain(call, level, expression);
+    mlir::Block scratch;
+    OpBuilder builder(call->getContext());
+    builder.setInsertionPointToEnd(&scratch);
+    std::string whyNot;
+    FailureOr<SmallVector<Value>> results = decompose(call, builder, whyNot);
+    return failed(results) ? printPlain(call, level, expression)
+                           : printWithMembers(call, level, expression, scratch, *results);
+  }
+
+  LogicalResult printRegion(Operation *op, int level, StringRef label, mlir::Block &body) {
+    std::string expression =
+        identifier(label) + "(" + llvm::join(names(op->getOperands()), ", ") + ")";
+    if (level >= depth)
+      return printPlain(op, level, expression);
+    for (auto [argument, operand] : llvm::zip(body.getArguments(), op->getOperands()))
+      names.share(argument, operand);
+    return printWithMembers(op, level, expression, body,
+                            SmallVector<Value>(body.back().getOperands()));
+  }
+
+  LogicalResult printOp(Operation *op, int level, bool isYielded = false) {
+    if (isPrim(op))
+      return !isYielded && isShownAsNumber(op->getResult(0))
+                 ? success()
+                 : printPlain(op, level, spellPrim(op, names, modulesAt(level)));
+    if (auto call = dyn_cast<Call>(op))
+      return printCall(call, level);
+    if (auto region = dyn_cast<RegionOp>(op))
+      return printRegion(op, level, region.getLabel(), *region.getBody());
+    if (auto launch = dyn_cast<LaunchOp>(op)) {
+      auto callee = functions.lookup<FuncOp>(launch.getCallee());
+      if (!callee.getBody().hasOneBlock())
+        return callee.emitOpError() << "needs a body of one block to be printed as a trace";
+      return printRegion(op, level, launch.getLabel(), callee.front());
+    }
+    if (auto size = dyn_cast<SizeOp>(op))
+      return printPlain(op, level, expression(size.getType().getValue()));
+    if (auto constant = dyn_cast<ConstantOp>(op)) {
+      std::optional<std::string> spelled = spellConstant(constant);
+      return printPlain(op, level, spelled ? *spelled : "constant" + std::to_string(constants++));
+    }
+    if (isa<mlir::func::ReturnOp>(op))
+      printLine(level, "return " + tuple(names(op->getOperands())));
+    else if (!isa<FreeOp>(op))
+      return op->emitOpError() << "cannot be printed as Python";
+    else if (op->getNumOperands() != 0)
+      printLine(level, "del " + llvm::join(names(op->getOperands()), ", "));
+    return success();
+  }
+
+  mlir::SymbolTable &functions;
+  Modules &modules;
+  Modules modulesInComments;
+  const int depth;
+  std::string text;
+  Names names;
+  std::set<Expr> boundSymbols;
+  Source shown;
+  unsigned constants = 0;
+};
+
+std::string imports(const Modules &modules) {
+  auto ifUsed = [&](Module module, const char *line) {
+    return std::string(modules.contains(module) ? line : "");
+  };
+  return ifUsed(Module::Math, "import math\n") + ifUsed(Module::Operator, "import operator\n") +
+         "import thunder\n" + ifUsed(Module::Prims, "import thunder.core.prims as prims\n") +
+         ifUsed(Module::Ltorch, "import thunder.torch as ltorch\n") +
+         "import torch\nfrom thunder.executors.torchex import no_autocast\n";
+}
+
+} // namespace
+} // namespace thunder::python
+
+llvm::FailureOr<std::string> thunder::printTrace(mlir::ModuleOp module,
+                                                 const TraceOptions &options) {
+  mlir::SymbolTable functions(module);
+  python::Modules modules;
+  std::string body;
+  for (FuncOp function : module.getOps<FuncOp>()) {
+    if (!function.isPublic())
+      continue;
+    FailureOr<std::string> text =
+        python::FunctionPrinter(functions, modules, options.depth).print(function);
+    if (failed(text))
+      return failure();
+    body += "\n" + *text;
+  }
+  if (body.empty())
+    return mlir::emitError(module.getLoc()) << "the module has no public function to print";
+  std::string header = options.provenance.empty()
+                           ? ""
+                           : "# Constructed by " + python::commentText(options.provenance) + "\n";
+  return header + python::imports(modules) + body;
+}

@@ -1,0 +1,3 @@
+#include "thunder/CAPI/Compiler.h"
+
+int main(int argc, char **argv) { return thunderOptMain(argc, argv); }
