@@ -22,7 +22,7 @@ include_directories(${PROJECT_SOURCE_DIR}/include)
 include_directories(SYSTEM ${PROJECT_BINARY_DIR}/include)
 
 include(cmake/Mlir.cmake)
-include(cmake/Torch.cmake OPTIONAL)
+include(cmake/Torch.cmake)
 
 add_subdirectory(include/thunder)
 add_subdirectory(lib)

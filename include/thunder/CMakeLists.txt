@@ -1,2 +1,3 @@
 add_subdirectory(Dialect)
 add_subdirectory(Transforms)
+add_subdirectory(Runtime)

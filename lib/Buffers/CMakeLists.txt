@@ -1,1 +1,1 @@
-thunder_library(ThunderBuffers PlanBuffers.cpp LINK ThunderDialect MLIRPass)
+thunder_library(ThunderBuffers Lifetimes.cpp PlanBuffers.cpp LINK ThunderDialect MLIRPass)

@@ -1,4 +1,11 @@
+#include "Lifetimes.h"
+
+#include "thunder/Buffers/Buffers.h"
+#include "thunder/Dialect/GraphOps.h"
+#include "thunder/Dialect/Traits.h"
 #include "thunder/Transforms/Passes.h"
+
+#include <map>
 
 namespace thunder {
 
@@ -7,8 +14,154 @@ namespace thunder {
 
 namespace {
 
+/// A smaller buffer may wait for a taker. A larger one would raise the peak of memory if it waited
+/// past an allocation, and the runtime's allocator recycles those anyway.
+constexpr int64_t kSmallBufferBytes = int64_t(64) << 10;
+
+/// Nothing unless `value` is a CPU tensor.
+std::optional<Expr> byteSize(Value value) {
+  auto type = dyn_cast<TensorType>(value.getType());
+  if (!type || type.getDevice() != "cpu")
+    return std::nullopt;
+  return type.getNumElements() * byteWidth(type.getDtype());
+}
+
+/// Dead tensors whose buffers a later kernel can take over.
+class Spares {
+public:
+  void offer(Value value, const Expr &bytes) {
+    bool isSmall = bytes.isConstant() && bytes.constantTerm() < kSmallBufferBytes;
+    (isSmall ? small : large)[bytes].push_back(value);
+  }
+
+  /// The one that died last, since it is likeliest to be in the processor's cache. Null if none.
+  Value take(const Expr &bytes) {
+    for (auto *bySize : {&small, &large})
+      if (auto found = bySize->find(bytes); found != bySize->end() && !found->second.empty())
+        return found->second.pop_back_val();
+    return {};
+  }
+
+  void dropLarge() { large.clear(); }
+
+private:
+  std::map<Expr, SmallVector<Value>> small;
+  std::map<Expr, SmallVector<Value>> large;
+};
+
+class Planner {
+public:
+  explicit Planner(mlir::func::FuncOp graph)
+      : block(graph.front()), builder(graph.getContext()),
+        symbols(mlir::SymbolTable::getNearestSymbolTable(graph)),
+        lifetimes(block, [this](Operation *op) { return kernelOf(op) != nullptr; }) {}
+
+  void run() {
+    SmallVector<Operation *> ops(llvm::make_pointer_range(block));
+    for (unsigned time = 1; time < ops.size(); ++time)
+      passOver(ops[time - 1], time);
+    for (auto [time, next] : llvm::enumerate(ops))
+      insertFrees(lifetimes.dyingAt(time), next);
+  }
+
+private:
+  KernelAttr kernelOf(Operation *op) const {
+    auto launch = dyn_cast<LaunchOp>(op);
+    return launch ? symbols.lookup(launch.getCallee())->getAttrOfType<KernelAttr>(kKernelAttr)
+                  : nullptr;
+  }
+
+  void passOver(Operation *op, unsigned time) {
+    if (KernelAttr kernel = kernelOf(op)) {
+      SmallVector<int64_t> overwrites = chooseOverwrites(op, kernel, time);
+      mark(op, kRecyclesAttr, chooseSpares(op, overwrites));
+      mark(op, kOverwritesAttr, overwrites);
+    }
+    if (isa<LaunchOp, Call>(op))
+      spares.dropLarge();
+    for (Value value : lifetimes.dyingAt(time))
+      if (std::optional<Expr> bytes = byteSize(value);
+          bytes && lifetimes.isBufferFreeAfter(value, time) && claim(value))
+        spares.offer(value, *bytes);
+  }
+
+  SmallVector<int64_t> chooseOverwrites(Operation *launch, KernelAttr kernel, unsigned time) {
+    llvm::SmallDenseMap<Value, unsigned> readers;
+    for (Value operand : launch->getOperands())
+      ++readers[lifetimes.bufferOf(operand)];
+
+    SmallVector<int64_t> chosen(launch->getNumResults(), -1);
+    ArrayRef<int64_t> pairs = kernel.getOverwrites().asArrayRef();
+    for (; pairs.size() >= 2; pairs = pairs.drop_front(2)) {
+      uint64_t result = pairs[0];
+      uint64_t index = pairs[1];
+      if (result >= chosen.size() || index >= launch->getNumOperands() || chosen[result] >= 0)
+        continue;
+      Value operand = launch->getOperand(index);
+      if (lifetimes.isBufferFreeAfter(operand, time) && readers[lifetimes.bufferOf(operand)] == 1 &&
+          claim(operand))
+        chosen[result] = pairs[1];
+    }
+    return chosen;
+  }
+
+  SmallVector<int64_t> chooseSpares(Operation *launch, ArrayRef<int64_t> overwrites) {
+    SmallVector<int64_t> chosen(launch->getNumResults(), -1);
+    for (auto [index, result] : llvm::enumerate(launch->getResults())) {
+      std::optional<Expr> bytes = byteSize(result);
+      if (Value spare = bytes && overwrites[index] < 0 ? spares.take(*bytes) : Value()) {
+        chosen[index] = int64_t(spareNumbers.size());
+        spareNumbers[spare] = chosen[index];
+      }
+    }
+    return chosen;
+  }
+
+  /// A buffer is handed on at most once, however many names it has.
+  bool claim(Value value) { return claimed.insert(lifetimes.bufferOf(value)).second; }
+
+  void mark(Operation *launch, StringRef name, ArrayRef<int64_t> choices) {
+    launch->removeAttr(name);
+    if (llvm::any_of(choices, [](int64_t choice) { return choice >= 0; }))
+      launch->setAttr(name, builder.getDenseI64ArrayAttr(choices));
+  }
+
+  void insertFrees(ArrayRef<Value> dead, Operation *next) {
+    builder.setInsertionPoint(next);
+    SmallVector<Value> dropped;
+    for (Value value : dead) {
+      if (auto spare = spareNumbers.find(value); spare != spareNumbers.end())
+        FreeOp::create(builder, value.getLoc(), value)
+            ->setAttr(kSpareAttr, builder.getI64IntegerAttr(spare->second));
+      else
+        dropped.push_back(value);
+    }
+    if (!dropped.empty())
+      FreeOp::create(builder, dropped.front().getLoc(), dropped);
+  }
+
+  mlir::Block &block;
+  OpBuilder builder;
+  mlir::SymbolTable symbols;
+  Lifetimes lifetimes;
+  Spares spares;
+  llvm::DenseSet<Value> claimed;
+  llvm::DenseMap<Value, int64_t> spareNumbers;
+};
+
 struct PlanBuffers : impl::PlanBuffersPassBase<PlanBuffers> {
-  void runOnOperation() override {}
+  void runOnOperation() override {
+    mlir::func::FuncOp graph = getOperation();
+    if (!graph.isPublic())
+      return;
+    if (!graph.getBody().hasOneBlock()) {
+      graph.emitError() << "a graph must have exactly one block";
+      return signalPassFailure();
+    }
+    for (FreeOp earlier : llvm::make_early_inc_range(graph.getOps<FreeOp>()))
+      earlier.erase();
+    Planner(graph).run();
+  }
 };
 
 } // namespace

@@ -1,0 +1,7 @@
+thunder_library(ThunderExport
+  Arguments.cpp
+  Arrivals.cpp
+  Export.cpp
+  Sources.cpp
+  Tables.cpp
+  LINK ThunderBuffers ThunderDialect ThunderExecutors ThunderFormat ThunderTrace)

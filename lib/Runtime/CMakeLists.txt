@@ -1,0 +1,17 @@
+add_library(ThunderRuntime SHARED
+  Arguments.cpp
+  Arrival.cpp
+  BlockCache.cpp
+  Calls.cpp
+  KernelLibrary.cpp
+  Launch.cpp
+  Loader.cpp
+  Phases.cpp
+  Program.cpp
+  Scalars.cpp
+  Sizes.cpp
+  Tensors.cpp
+  Values.cpp)
+target_link_libraries(ThunderRuntime PUBLIC Torch::Cpu PRIVATE ThunderFormat ${CMAKE_DL_LIBS})
+# Tensors point at our allocator, and may outlive whoever opened this library.
+target_link_options(ThunderRuntime PRIVATE LINKER:-z,nodelete LINKER:--no-undefined)

@@ -1,6 +1,8 @@
-// The runtime's whole interface. It needs libtorch, and neither MLIR nor Python.
+// The runtime's interface. It needs libtorch, and neither MLIR nor Python.
 
 #pragma once
+
+#include "thunder/Runtime/Memory.h"
 
 #include <ATen/core/ivalue.h>
 
@@ -9,8 +11,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-#define THUNDER_RUNTIME_API __attribute__((visibility("default")))
 
 namespace thunder::runtime {
 
@@ -21,7 +21,8 @@ public:
 
   /// Replaces the arguments on `stack` by the results, whose tuples and lists the runtime flattens.
   /// A list argument is a generic list; a dtype, layout or memory format is its `c10` number.
-  /// It runs below autograd, maybe on several threads at once, and may run programs itself.
+  /// It runs with grad mode and autocast off, maybe on several threads at once, and may itself run
+  /// programs.
   virtual void call(std::vector<c10::IValue> &stack) = 0;
 };
 
@@ -55,10 +56,5 @@ private:
   struct Impl;
   std::unique_ptr<const Impl> impl;
 };
-
-/// The bytes of freed blocks that are kept so that later calls take no page faults.
-THUNDER_RUNTIME_API size_t cachedBytes();
-/// Hands those blocks back to the system. That also happens when the last program dies.
-THUNDER_RUNTIME_API void emptyCache();
 
 } // namespace thunder::runtime

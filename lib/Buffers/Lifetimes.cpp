@@ -1,0 +1,68 @@
+#include "Lifetimes.h"
+
+#include "thunder/Buffers/Buffers.h"
+#include "thunder/Dialect/GraphOps.h"
+#include "thunder/Dialect/Traits.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace thunder {
+namespace {
+
+constexpr unsigned kForever = UINT_MAX;
+
+bool mayReturnAnOperand(Operation *op) {
+  auto call = dyn_cast<Call>(op);
+  return !call || isa<CallbackOp>(op) || call.getAliases() || call.getEffect() == Effect::Mutates;
+}
+
+} // namespace
+
+bool isSkippedView(Value value) {
+  return isView(value.getDefiningOp()) && llvm::all_of(value.getUsers(), [](Operation *user) {
+           return isView(user) || isa<FreeOp>(user);
+         });
+}
+
+Lifetimes::Lifetimes(mlir::Block &graph, llvm::function_ref<bool(Operation *)> isKernel) {
+  llvm::MapVector<Value, unsigned> lastUse;
+  llvm::DenseMap<Value, Value> bases;
+  auto define = [&](ValueRange values, unsigned time) {
+    for (Value value : values) {
+      aliases.insert(value);
+      if (!isSkippedView(value))
+        lastUse[value] = time;
+    }
+  };
+
+  unsigned time = 0;
+  define(graph.getArguments(), time);
+  for (Operation &op : graph) {
+    define(op.getResults(), ++time);
+    for (Value operand : op.getOperands())
+      if (lastUse.contains(operand))
+        lastUse[operand] = time;
+    if (isView(&op)) {
+      Value base = bases.lookup_or(op.getOperand(0), op.getOperand(0));
+      bases[op.getResult(0)] = base;
+      lastUse[base] = time;
+    }
+    if (op.getNumResults() > 0 && !isKernel(&op) && mayReturnAnOperand(&op))
+      for (Value value : llvm::concat<Value>(op.getOperands(), op.getResults()))
+        aliases.unionSets(op.getResult(0), value);
+  }
+
+  deaths.resize(time + 1);
+  for (auto [value, last] : lastUse) {
+    deaths[last].push_back(value);
+    bool isBorrowed = isa<mlir::BlockArgument>(value) || value.getDefiningOp<ConstantOp>();
+    unsigned &until = neededUntil[bufferOf(value)];
+    until = std::max(until, isBorrowed ? kForever : last);
+  }
+}
+
+bool Lifetimes::isBufferFreeAfter(Value value, unsigned time) const {
+  return neededUntil.lookup(bufferOf(value)) <= time;
+}
+
+} // namespace thunder

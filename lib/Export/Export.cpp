@@ -1,0 +1,286 @@
+#include "thunder/Export/Export.h"
+
+#include "Arguments.h"
+#include "Arrivals.h"
+#include "Sources.h"
+
+#include "thunder/Buffers/Buffers.h"
+#include "thunder/Dialect/GraphOps.h"
+#include "thunder/Dialect/Traits.h"
+#include "thunder/Dialect/Views.h"
+#include "thunder/Executors/Executor.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace thunder::exporter {
+namespace {
+
+using mlir::func::FuncOp;
+
+/// A FlatBuffer ends at 2 GB, which leaves as much again for the rest.
+constexpr size_t kMostConstantBytes = size_t(1) << 30;
+
+std::optional<format::ScalarFunction> findScalarFunction(StringRef name) {
+  // `xor` is a keyword of C++, so the schema spells it like `and_`.
+  for (format::ScalarFunction function : format::EnumValuesScalarFunction())
+    if (StringRef(format::EnumNameScalarFunction(function)).rtrim('_') == name.rtrim('_'))
+      return function;
+  return std::nullopt;
+}
+
+bool isCpuTensor(Type type) {
+  auto tensor = dyn_cast<TensorType>(type);
+  return tensor && tensor.getDevice() == "cpu";
+}
+
+/// What an attribute from buffer planning says about one result, or -1.
+int64_t plannedFor(mlir::OpResult result, StringRef attribute) {
+  auto choices = result.getOwner()->getAttrOfType<mlir::DenseI64ArrayAttr>(attribute);
+  return choices && result.getResultNumber() < choices.size() ? choices[result.getResultNumber()]
+                                                              : -1;
+}
+
+class Exporter {
+public:
+  explicit Exporter(mlir::ModuleOp module) : module(module), functions(module), tables(program) {}
+
+  FailureOr<std::string> run(FuncOp graph);
+
+private:
+  LogicalResult exportOp(Operation *op);
+  LogicalResult exportCall(Call call);
+  LogicalResult exportLaunch(LaunchOp launch);
+  LogicalResult exportKernelLaunch(LaunchOp launch, Operation *callee, KernelAttr kernel);
+  LogicalResult exportView(Operation *view);
+  LogicalResult exportSize(SizeOp size);
+  LogicalResult exportConstant(ConstantOp constant);
+  LogicalResult exportFree(FreeOp free);
+  LogicalResult exportReturn(mlir::func::ReturnOp op);
+  uint32_t exportKernel(KernelAttr kernel);
+
+  /// Appends an instruction that needs all the sizes there are so far.
+  template <typename Action>
+  Action &emit(Action action, std::string source) {
+    format::InstructionT &instruction = append(program.instructions);
+    instruction.action.Set(std::move(action));
+    instruction.sizes_needed = tables.sizeCount();
+    instruction.source = std::move(source);
+    return *static_cast<Action *>(instruction.action.value);
+  }
+
+  /// Clears `slot` after the latest instruction.
+  void drop(uint32_t slot) {
+    (program.instructions.empty() ? program.unused_inputs : program.instructions.back()->frees)
+        .push_back(slot);
+    tables.release(slot);
+  }
+
+  mlir::ModuleOp module;
+  mlir::SymbolTable functions;
+  format::ProgramT program;
+  Tables tables;
+  llvm::DenseMap<Value, StridedView> views;
+  llvm::DenseMap<KernelAttr, uint32_t> kernels;
+  std::map<int64_t, uint32_t> spareSlots;
+  size_t constantBytes = 0;
+};
+
+FailureOr<std::string> Exporter::run(FuncOp graph) {
+  program.version = uint32_t(format::Version::Current);
+  program.inputs = exportArrival(graph.getArguments(), /*binds=*/true, tables, functions);
+  if (failed(tables.reportUnbound(graph.getLoc())))
+    return failure();
+  for (Operation &op : graph.front())
+    if (failed(exportOp(&op)) || failed(tables.reportUnbound(op.getLoc())))
+      return failure();
+
+  flatbuffers::FlatBufferBuilder builder;
+  format::FinishProgramBuffer(builder, format::Program::Pack(builder, &program));
+  return std::string(reinterpret_cast<const char *>(builder.GetBufferPointer()), builder.GetSize());
+}
+
+LogicalResult Exporter::exportOp(Operation *op) {
+  if (isView(op))
+    return exportView(op);
+  return llvm::TypeSwitch<Operation *, LogicalResult>(op)
+      .Case([&](Call call) { return exportCall(call); })
+      .Case([&](LaunchOp launch) { return exportLaunch(launch); })
+      .Case([&](SizeOp size) { return exportSize(size); })
+      .Case([&](ConstantOp constant) { return exportConstant(constant); })
+      .Case([&](FreeOp free) { return exportFree(free); })
+      .Case([&](mlir::func::ReturnOp ret) { return exportReturn(ret); })
+      .Default([](Operation *other) {
+        return other->emitOpError() << "cannot be part of a program; run thunder-pipeline first";
+      });
+}
+
+LogicalResult Exporter::exportCall(Call call) {
+  format::CallT action;
+  if (isa<ScalarOp>(call)) {
+    std::optional<format::ScalarFunction> function = findScalarFunction(call.getTarget());
+    if (!function)
+      return call.emitError() << "the runtime has no scalar function '" << call.getTarget() << "'";
+    action.callee.Set(format::ScalarT{.function = *function});
+  } else if (isa<CallbackOp>(call)) {
+    action.callee.Set(format::CallbackT{.name = call.getTarget().str()});
+  } else {
+    action.callee.Set(format::OperatorT{.name = call.getTarget().str()});
+  }
+  for (Attribute argument : call.getArgs())
+    action.arguments.push_back(exportArgument(argument, call, tables));
+  for (StringRef keyword : call.getKeywords().getAsValueRange<mlir::StringAttr>())
+    action.keywords.push_back(keyword.str());
+
+  format::CallT &emitted = emit(std::move(action), describeSource(call.getLoc()));
+  // A call has one effect, so one that draws or mutates may bind as well.
+  bool binds = isa<ScalarOp>(call) || call.getEffect().has_value();
+  emitted.results = exportArrival(call->getResults(), binds, tables, functions);
+  return success();
+}
+
+LogicalResult Exporter::exportLaunch(LaunchOp launch) {
+  Operation *callee = functions.lookup(launch.getCallee());
+  if (auto kernel = callee->getAttrOfType<KernelAttr>(kKernelAttr))
+    return exportKernelLaunch(launch, callee, kernel);
+  StringRef name = callee->getAttrOfType<mlir::StringAttr>(kExecutorAttr);
+  if (std::shared_ptr<const Executor> executor = findExecutor(name);
+      (executor && executor->asFuser()) || callee->hasAttr(kKernelAttr))
+    return launch.emitError() << "no code has been generated for " << launch.getLabel();
+
+  format::CallT action;
+  action.callee.Set(format::CallbackT{.name = launch.getLabel().str()});
+  for (unsigned index = 0; index < launch.getNumOperands(); ++index)
+    action.arguments.push_back(
+        exportArgument(OperandAttr::get(launch.getContext(), index), launch, tables));
+  format::CallT &emitted = emit(std::move(action), describeSource(launch.getLoc()));
+  emitted.results = exportArrival(launch.getResults(), /*binds=*/true, tables, functions);
+  return success();
+}
+
+LogicalResult Exporter::exportKernelLaunch(LaunchOp launch, Operation *callee, KernelAttr kernel) {
+  if (!llvm::all_of(launch.getOperandTypes(), isCpuTensor) ||
+      !llvm::all_of(launch.getResultTypes(), isCpuTensor))
+    return launch.emitError() << "a CPU kernel takes and gives only CPU tensors";
+  if (program.cpu_binary.empty()) {
+    auto binary = module->getAttrOfType<mlir::StringAttr>(kCpuBinaryAttr);
+    if (!binary)
+      return launch.emitError() << "the module has no " << kCpuBinaryAttr << " for this kernel";
+    program.cpu_binary.assign(binary.begin(), binary.end());
+  }
+
+  format::LaunchT action;
+  action.label = launch.getLabel().str();
+  action.kernel = exportKernel(kernel);
+  for (Value operand : launch.getOperands())
+    action.operands.push_back(tables.slot(operand));
+  SmallVector<uint32_t> spent;
+  for (mlir::OpResult result : launch.getResults()) {
+    format::KernelResultT &added = append(action.results);
+    added.slot = tables.define(result);
+    added.type = tables.type(tensorType(result));
+    if (uint64_t operand = plannedFor(result, kOverwritesAttr); operand < action.operands.size())
+      added.donor = int32_t(action.operands[operand]);
+    else if (auto spare = spareSlots.extract(plannedFor(result, kRecyclesAttr)))
+      added.donor = int32_t(spent.emplace_back(spare.mapped()));
+  }
+  emit(std::move(action), describeKernelSource(launch.getLoc(), callee));
+  for (uint32_t slot : spent)
+    drop(slot);
+  return success();
+}
+
+uint32_t Exporter::exportKernel(KernelAttr kernel) {
+  auto [entry, isNew] = kernels.try_emplace(kernel, program.kernels.size());
+  if (!isNew)
+    return entry->second;
+  format::KernelT &added = append(program.kernels);
+  for (PhaseAttr phase : kernel.getPhases()) {
+    format::PhaseT &loop = append(added.phases);
+    loop.function = phase.getFunction().str();
+    loop.tasks = tables.size(phase.getTasks());
+    loop.grain = tables.size(phase.getGrain());
+    loop.scratch = tables.size(phase.getScratch());
+  }
+  for (const Expr &symbol : kernel.getSymbols().getValue())
+    added.symbols.push_back(tables.size(symbol));
+  added.workspace = tables.size(kernel.getWorkspace());
+  return entry->second;
+}
+
+LogicalResult Exporter::exportView(Operation *view) {
+  Value operand = view->getOperand(0);
+  Value result = view->getResult(0);
+  std::optional<StridedView> place =
+      applyView(view, views.contains(operand) ? views.at(operand) : *resolveView(operand));
+  bool isSkipped = isSkippedView(result);
+  if (!place || (!isSkipped && !tensorType(result).hasStrides(place->strides)))
+    return view->emitOpError() << "cannot share its operand's storage at the strides of its type";
+  views.try_emplace(result, *place);
+  if (isSkipped)
+    return success();
+  if (!tables.hasSlot(place->base))
+    return view->emitOpError() << "needs the first tensor of its chain of views, which is freed";
+
+  format::ViewT action;
+  action.base = tables.slot(place->base);
+  action.slot = tables.define(result);
+  action.type = tables.type(tensorType(result));
+  action.offset = tables.size(place->offset);
+  emit(action, describeSource(view->getLoc()));
+  return success();
+}
+
+LogicalResult Exporter::exportSize(SizeOp size) {
+  emit(format::SizeT{.slot = tables.define(size), .value = tables.size(size.getType().getValue())},
+       describeSource(size.getLoc()));
+  return success();
+}
+
+LogicalResult Exporter::exportConstant(ConstantOp constant) {
+  format::ConstantT action;
+  action.slot = tables.define(constant);
+  action.type = tables.type(constant.getType());
+  auto elements = cast<mlir::DenseIntOrFPElementsAttr>(constant.getValue());
+  int64_t copies = elements.isSplat() ? elements.getNumElements() : 1;
+  constantBytes += copies * elements.getRawData().size();
+  if (constantBytes > kMostConstantBytes)
+    return constant.emitError() << "a program's constants may take at most 1 GB";
+  for (; copies > 0; --copies)
+    llvm::append_range(action.data, elements.getRawData());
+  emit(std::move(action), describeSource(constant.getLoc()));
+  return success();
+}
+
+LogicalResult Exporter::exportFree(FreeOp free) {
+  auto spare = free->getAttrOfType<mlir::IntegerAttr>(kSpareAttr);
+  for (Value value : free.getValues()) {
+    if (!tables.hasSlot(value))
+      continue;
+    uint32_t slot = tables.forget(value);
+    if (!spare || !spareSlots.try_emplace(spare.getValue().getLimitedValue(INT64_MAX), slot).second)
+      drop(slot);
+  }
+  return success();
+}
+
+LogicalResult Exporter::exportReturn(mlir::func::ReturnOp op) {
+  for (Value value : op.getOperands())
+    program.outputs.push_back(tables.slot(value));
+  return success();
+}
+
+} // namespace
+} // namespace thunder::exporter
+
+llvm::FailureOr<std::string> thunder::exportProgram(mlir::ModuleOp module) {
+  using mlir::func::FuncOp;
+  auto graphs = llvm::filter_to_vector(module.getOps<FuncOp>(),
+                                       [](FuncOp function) { return function.isPublic(); });
+  if (graphs.size() != 1)
+    return mlir::emitError(module.getLoc())
+           << "a program needs exactly one public function, but the module has " << graphs.size();
+  if (!graphs[0].getBody().hasOneBlock())
+    return graphs[0].emitError() << "a graph must have exactly one block";
+  return exporter::Exporter(module).run(graphs[0]);
+}

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "thunder/Runtime/KernelAbi.h"
+
+#include <span>
+
+namespace thunder::runtime {
+
+/// A shared object of generated kernels, loaded from memory.
+class KernelLibrary {
+public:
+  explicit KernelLibrary(std::span<const uint8_t> binary);
+  KernelLibrary(const KernelLibrary &) = delete;
+  KernelLibrary &operator=(const KernelLibrary &) = delete;
+  ~KernelLibrary();
+
+  abi::Phase phase(const char *name) const;
+
+private:
+  void *handle;
+};
+
+} // namespace thunder::runtime

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "KernelLibrary.h"
+#include "Tensors.h"
+
+#include "thunder/Runtime/Program.h"
+
+#include <ranges>
+
+namespace thunder::runtime {
+
+/// Throws the error for a damaged program unless `holds`.
+void expectIntact(bool holds, const char *problem);
+
+/// The elements of a FlatBuffers vector, which is absent when it is empty.
+template <typename T>
+auto elements(const flatbuffers::Vector<T> *vector) {
+  return std::views::iota(0U, vector ? vector->size() : 0U) |
+         std::views::transform([vector](uint32_t index) { return vector->Get(index); });
+}
+
+c10::ScalarType loadDType(int64_t dtype);
+
+/// What steps share while a program loads. Each index in the program passes through here once, so
+/// that running needs no checks.
+class Loader {
+public:
+  Loader(const format::Program &program, const SizeTable &sizes, const CallbackResolver &resolver);
+
+  uint32_t slot(int64_t index) const;
+  std::vector<uint32_t> slots(const flatbuffers::Vector<uint32_t> *indices) const;
+  /// Lets `size` and `type` use the first `count` size nodes from here on.
+  uint32_t evaluateSizes(uint32_t count);
+  uint32_t size(int64_t index) const;
+  std::vector<uint32_t> sizes(const flatbuffers::Vector<uint32_t> *indices) const;
+  uint32_t symbol(uint32_t index) const;
+  TensorType type(uint32_t index) const;
+  /// For a type of constant sizes and strides.
+  Geometry staticGeometry(const TensorType &type) const;
+  const format::Kernel &kernel(uint32_t index) const;
+
+  std::shared_ptr<const KernelLibrary> kernelLibrary();
+  std::shared_ptr<Callback> callback(const CallbackSite &site) const;
+
+private:
+  const format::Program &program;
+  const SizeTable &sizeTable;
+  const CallbackResolver &resolver;
+  std::shared_ptr<const KernelLibrary> library;
+  uint32_t evaluatedSizes = 0;
+};
+
+} // namespace thunder::runtime

@@ -1,0 +1,139 @@
+#include "Tensors.h"
+
+#include "BlockCache.h"
+
+#include <ATen/ops/empty_strided.h>
+
+namespace thunder::runtime {
+namespace {
+
+at::Tensor tensorOver(c10::Storage storage, const Geometry &geometry, caffe2::TypeMeta dtype) {
+  auto impl = c10::make_intrusive<c10::TensorImpl>(
+      std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU), dtype);
+  impl->set_sizes_and_strides(c10::IntArrayRef(geometry.sizes), c10::IntArrayRef(geometry.strides));
+  return at::Tensor(std::move(impl));
+}
+
+/// A storage that cannot be resized borrows its memory, from a file or from NumPy for example.
+bool ownsCpuBuffer(const at::Tensor &tensor) {
+  return tensor.use_count() == 1 && tensor.weak_use_count() == 1 && tensor.is_cpu() &&
+         isPlain(tensor) && !hasLazyValues(tensor) && tensor.storage_offset() == 0 &&
+         tensor.storage().unique() && tensor.storage().resizable();
+}
+
+} // namespace
+
+Geometry::Geometry(const TensorType &type, const Sizes &values) {
+  sizes.resize_for_overwrite(type.sizes.size());
+  strides.resize_for_overwrite(type.sizes.size());
+  for (size_t dim = 0; dim < type.sizes.size(); ++dim) {
+    sizes[dim] = values[type.sizes[dim]];
+    strides[dim] = values[type.strides[dim]];
+  }
+}
+
+Geometry::Geometry(const at::Tensor &tensor)
+    : sizes(tensor.sizes().begin(), tensor.sizes().end()),
+      strides(tensor.strides().begin(), tensor.strides().end()) {}
+
+size_t storageBytes(c10::IntArrayRef sizes, c10::IntArrayRef strides, int64_t offset,
+                    size_t elementBytes) {
+  bool isEmpty = false;
+  bool isInvalid = offset < 0;
+  int64_t last = offset;
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    TORCH_CHECK(sizes[dim] >= 0, "Trying to create tensor with negative dimension ", sizes[dim],
+                ": ", sizes);
+    isEmpty |= sizes[dim] == 0;
+    int64_t reach = 0;
+    isInvalid |= strides[dim] < 0 || __builtin_mul_overflow(sizes[dim] - 1, strides[dim], &reach) ||
+                 __builtin_add_overflow(last, reach, &last);
+  }
+  if (isEmpty)
+    return 0;
+  int64_t bytes = 0;
+  TORCH_CHECK(!isInvalid && !__builtin_mul_overflow(uint64_t(last) + 1, elementBytes, &bytes),
+              "no storage can hold sizes ", sizes, " with strides ", strides, " at offset ",
+              offset);
+  return bytes;
+}
+
+bool isPlain(const at::Tensor &tensor) {
+  using enum c10::DispatchKey;
+  constexpr c10::DispatchKeySet wrappers({Python, NestedTensor, Quantized, Functionalize, Batched,
+                                          FuncTorchBatched, FuncTorchGradWrapper});
+  return !tensor.key_set().has_any(wrappers) && tensor.layout() == c10::kStrided &&
+         tensor.has_storage();
+}
+
+bool liesWithinStorage(const at::Tensor &tensor) {
+  return tensor._is_zerotensor() ||
+         storageBytes(tensor.sizes(), tensor.strides(), tensor.storage_offset(),
+                      tensor.itemsize()) <= tensor.storage().nbytes();
+}
+
+bool hasStrides(const at::Tensor &tensor, const Geometry &geometry) {
+  c10::IntArrayRef strides = tensor.strides();
+  for (size_t dim = 0; dim < strides.size(); ++dim)
+    if (strides[dim] != geometry.strides[dim] && geometry.sizes[dim] != 1)
+      return tensor.numel() == 0;
+  return true;
+}
+
+at::Tensor allocateOnCpu(const Geometry &geometry, caffe2::TypeMeta dtype) {
+  size_t bytes = storageBytes(geometry.sizes, geometry.strides, 0, dtype.itemsize());
+  c10::Allocator &allocator = allocatorFor(bytes);
+  return tensorOver(c10::Storage(c10::Storage::use_byte_size_t(), bytes, allocator.allocate(bytes),
+                                 &allocator, /*resizable=*/true),
+                    geometry, dtype);
+}
+
+at::Tensor takeOverOrAllocate(const at::Tensor &donor, const Geometry &geometry,
+                              caffe2::TypeMeta dtype) {
+  if (!ownsCpuBuffer(donor) ||
+      donor.storage().nbytes() !=
+          storageBytes(geometry.sizes, geometry.strides, 0, dtype.itemsize()))
+    return allocateOnCpu(geometry, dtype);
+  const c10::TensorImpl &impl = *donor.unsafeGetTensorImpl();
+  bool servesAsItIs = impl.dtype() == dtype && impl.sizes().equals(geometry.sizes) &&
+                      impl.strides().equals(geometry.strides) && !impl.autograd_meta() &&
+                      !impl.is_wrapped_number();
+  return servesAsItIs ? donor : tensorOver(donor.storage(), geometry, dtype);
+}
+
+at::Tensor makeView(const at::Tensor &base, const Geometry &geometry, int64_t offset) {
+  const c10::TensorImpl &source = *base.unsafeGetTensorImpl();
+  offset = int64_t(uint64_t(offset) + source.storage_offset());
+  auto impl = c10::make_intrusive<c10::TensorImpl>(
+      c10::TensorImpl::VIEW, c10::Storage(source.storage()), source.key_set(), source.dtype());
+  impl->set_sizes_and_strides(c10::IntArrayRef(geometry.sizes), c10::IntArrayRef(geometry.strides),
+                              offset);
+  // Autograd then notices when a tensor changes whose view it saved.
+  if (!base.is_inference())
+    impl->set_version_counter(source.version_counter());
+  at::Tensor view(std::move(impl));
+  TORCH_CHECK(liesWithinStorage(view), "a view of sizes ", view.sizes(), " and strides ",
+              view.strides(), " at offset ", offset, " is out of bounds for a storage of ",
+              source.storage().nbytes(), " bytes");
+  return view;
+}
+
+at::Tensor copyAs(const at::Tensor &tensor, const Geometry &geometry, caffe2::TypeMeta dtype) {
+  at::Tensor copy = tensor.is_cpu() ? allocateOnCpu(geometry, dtype)
+                                    : at::empty_strided(geometry.sizes, geometry.strides,
+                                                        tensor.options().dtype(dtype));
+  if (tensor._is_zerotensor())
+    return copy.zero_();
+  // `copy_` refuses to write an element twice.
+  at::Tensor from = tensor;
+  at::Tensor to = copy;
+  for (int64_t dim = 0; dim < tensor.dim(); ++dim)
+    if (geometry.strides[dim] == 0 && geometry.sizes[dim] > 1) {
+      from = from.narrow(dim, 0, 1);
+      to = to.narrow(dim, 0, 1);
+    }
+  to.copy_(from);
+  return copy;
+}
+
+} // namespace thunder::runtime
