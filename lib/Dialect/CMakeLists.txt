@@ -6,9 +6,11 @@ thunder_library(ThunderDialect
   PrimFolds.cpp
   Prims.cpp
   PrimVerifiers.cpp
+  Schema.cpp
   Types.cpp
   Views.cpp
   LINK ThunderSupport MLIRFuncDialect MLIRIR MLIRSideEffectInterfaces)
 
 # These are almost wholly generated, run once per context, and are slow to optimize.
-set_source_files_properties(AtenOps.cpp Prims.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(AtenOps.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(Prims.cpp PROPERTIES COMPILE_OPTIONS -O1)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "thunder/Dialect/Call.h"
+#include "thunder/Dialect/Schema.h"
 
 #define GET_OP_CLASSES
 #include "thunder/Dialect/AtenOps.h.inc"
