@@ -1,1 +1,21 @@
-thunder_library(ThunderDecompose Decompose.cpp LINK ThunderDialect)
+thunder_library(ThunderDecompose
+  Activations.cpp
+  Arithmetic.cpp
+  Builder.cpp
+  Comparisons.cpp
+  Copies.cpp
+  Decompose.cpp
+  Dropout.cpp
+  Factories.cpp
+  Foreach.cpp
+  Indexing.cpp
+  Losses.cpp
+  Norms.cpp
+  Reductions.cpp
+  Shapes.cpp
+  Softmax.cpp
+  Tensor.cpp
+  TorchOp.cpp
+  Unary.cpp
+  Views.cpp
+  LINK ThunderDialect)

@@ -1,10 +1,100 @@
 #include "thunder/Decompose/Decompose.h"
 
+#include "Table.h"
+
 namespace thunder {
+namespace decomposition {
+namespace {
+
+/// Null for a generic call of an ATen operator: those that decompositions make are to stay calls.
+const Schema *schemaOf(Call call) {
+  StringRef opName = call->getName().getStringRef();
+  if (opName.starts_with("thunder.aten."))
+    return &atenSchemas().at(call.getTarget());
+
+  // Dynamo and AOTAutograd put these two among the ATen operators.
+  static const Schema prims[] = {
+      Schema("prims::convert_element_type(Tensor a, ScalarType dtype) -> Tensor"),
+      Schema("prims::fma(Tensor a, Tensor b, Tensor c) -> Tensor")};
+  for (const Schema &schema : prims)
+    if (opName == "thunder.call" && call.getTarget() == schema.target)
+      return &schema;
+  return nullptr;
+}
+
+mlir::StringAttr deviceOfResults(Call call) {
+  mlir::StringAttr device;
+  for (Type type : call->getResultTypes()) {
+    if (isa<mlir::NoneType>(type))
+      continue;
+    mlir::StringAttr found = kernelTensorType(type).getDevice();
+    require(!device || device == found, "it mixes devices");
+    device = found;
+  }
+  require(device != nullptr, "it returns no tensor");
+  return device;
+}
+
+SmallVector<Value> build(Call call, Builder &builder) {
+  const Schema *schema = schemaOf(call);
+  require(schema != nullptr, "it has no decomposition");
+  require(call.getEffect().value_or(Effect::Random) == Effect::Random, "it has an effect");
+  FailureOr<SmallVector<Attribute>> arguments;
+  builder.verify([&] { return LogicalResult(arguments = schema->bind(call)); });
+  builder.setDevice(deviceOfResults(call));
+
+  TorchOp op(builder, call, *schema, std::move(*arguments), call->getResults());
+  require(!op.has("layout") || op.text("layout") == "strided", "kernels take only strided tensors");
+  require(!op.has("pin_memory") || !op.flag("pin_memory"), "kernels do not allocate pinned memory");
+  const Decomposition &decomposition = Table::get().byTarget().at(schema->target);
+  Results tensors = decomposition.rule(op);
+  require(tensors.size() == op.resultCount(), "it has the wrong number of results");
+
+  SmallVector<Value> values(tensors.size());
+  for (auto [i, tensor] : llvm::enumerate(tensors)) {
+    if (isa<mlir::NoneType>(op.result(i).getType()))
+      continue;
+    require(bool(tensor), "it has a result that its arguments do not give");
+    values[i] = decomposition.isView ? builder.finishView(tensor, op.resultType(i))
+                                     : builder.finishFresh(tensor, op.resultType(i));
+  }
+  builder.sweep();
+  return values;
+}
+
+} // namespace
+
+const Table &Table::get() {
+  static const Table table = [] {
+    Table all;
+    for (auto *addFamily : {addActivations, addArithmetic, addComparisons, addCopies, addDropout,
+                            addFactories, addIndexing, addLosses, addNorms, addReductions,
+                            addSoftmax, addUnary, addViews, addForeach})
+      addFamily(all);
+    return all;
+  }();
+  return table;
+}
+
+void Table::addTensorAndScalar(StringRef name, const Rule &rule) {
+  add((name + ".Tensor").str(), rule);
+  add((name + ".Scalar").str(), rule);
+}
+
+std::string Table::qualified(StringRef name) {
+  return name.contains("::") ? name.str() : ("aten::" + name).str();
+}
+
+} // namespace decomposition
 
 FailureOr<SmallVector<Value>> decompose(Call call, OpBuilder &builder, std::string &whyNot) {
-  whyNot = "it has no decomposition";
-  return failure();
+  try {
+    decomposition::Builder prims(builder, call->getLoc());
+    return decomposition::build(call, prims);
+  } catch (const decomposition::Refusal &refusal) {
+    whyNot = refusal.reason;
+    return failure();
+  }
 }
 
 } // namespace thunder

@@ -20,7 +20,8 @@ bool isOption(Attribute argument, OptionKind kind) {
 /// As lenient as `torch.ops`, which takes a number or `None` for a tensor, and an int for an enum.
 bool fitsElement(Operation *op, Attribute argument, StringRef type) {
   bool isLiteralInt = isa<mlir::IntegerAttr>(argument);
-  bool isInt = isLiteralInt || isa<SizeAttr>(argument) || isOperandOf<IntType, BoolType>(op, argument);
+  bool isInt =
+      isLiteralInt || isa<SizeAttr>(argument) || isOperandOf<IntType, BoolType>(op, argument);
   bool isReal = isInt || isa<mlir::FloatAttr>(argument) || isOperandOf<FloatType>(op, argument);
   bool isNumber = isReal || isa<ComplexAttr>(argument);
   bool isString = isa<mlir::StringAttr>(argument);
@@ -107,8 +108,8 @@ FailureOr<SmallVector<Attribute>> Schema::bind(Call call) const {
   size_t positional = given.size() - call.getKeywords().size();
   size_t allowed = llvm::count_if(parameters, [](const Parameter &p) { return !p.isKeywordOnly; });
   if (positional > allowed)
-    return call->emitOpError() << "has " << positional << " positional arguments, but takes at most "
-                               << allowed;
+    return call->emitOpError() << "has " << positional
+                               << " positional arguments, but takes at most " << allowed;
 
   SmallVector<Attribute> arguments(given.take_front(positional));
   arguments.resize(parameters.size());

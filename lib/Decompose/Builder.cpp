@@ -1,0 +1,238 @@
+#include "Builder.h"
+
+#include "thunder/Dialect/Prims.h"
+
+#include "mlir/IR/Diagnostics.h"
+
+#include <thread>
+
+namespace thunder::decomposition {
+namespace {
+
+SmallVector<Value> valuesOf(ArrayRef<Tensor> tensors) {
+  return llvm::map_to_vector(tensors, [](Tensor tensor) { return tensor.value(); });
+}
+
+mlir::OperationState callState(mlir::Builder &builder, Location location, StringRef target,
+                               Value operand, ArrayRef<Attribute> literals,
+                               ArrayRef<StringRef> keywords, TensorType type) {
+  mlir::OperationState state(location, "thunder.call");
+  SmallVector<Attribute> arguments(literals);
+  if (operand) {
+    state.addOperands(operand);
+    arguments.insert(arguments.begin(), OperandAttr::get(builder.getContext(), 0));
+  }
+  state.addAttribute("target", builder.getStringAttr(target));
+  state.addAttribute("args", builder.getArrayAttr(arguments));
+  state.addAttribute("keywords", builder.getStrArrayAttr(keywords));
+  state.addTypes(type);
+  return state;
+}
+
+} // namespace
+
+Attribute fillValue(Tensor tensor) {
+  auto full = tensor.value().getDefiningOp<prims::FullOp>();
+  return full ? full.getValue() : Attribute();
+}
+
+Attribute integerLiteral(mlir::MLIRContext *context, const Expr &integer) {
+  if (integer.isConstant())
+    return mlir::Builder(context).getI64IntegerAttr(integer.constantTerm());
+  return SizeAttr::get(context, integer);
+}
+
+Builder::Builder(OpBuilder &builder, Location location) : builder(builder), location(location) {}
+
+void Builder::verify(llvm::function_ref<LogicalResult()> check) {
+  std::string error;
+  // Handlers belong to the context, where other threads may be reporting errors of their own.
+  mlir::ScopedDiagnosticHandler handler(
+      builder.getContext(), [&, self = std::this_thread::get_id()](mlir::Diagnostic &diagnostic) {
+        if (std::this_thread::get_id() != self)
+          return failure();
+        error = diagnostic.str();
+        return success();
+      });
+  if (failed(check()))
+    refuse(error);
+}
+
+TensorType Builder::typeOf(ArrayRef<Expr> sizes, DType dtype, ArrayRef<Expr> strides) const {
+  for (const Expr &extent : llvm::concat<const Expr>(sizes, strides))
+    require(extent.asConstant().value_or(0) >= 0, "a size or stride would be negative");
+  return TensorType::get(sizes, dtype, device, strides);
+}
+
+SizesAttr Builder::sizesAttr(ArrayRef<Expr> sizes) {
+  return SizesAttr::get(builder.getContext(), sizes.vec());
+}
+
+Tensor Builder::adopt(Operation *op) {
+  built.insert(op);
+  verify([&] { return op->getName().verifyInvariants(op); });
+  return {*this, op->getResult(0)};
+}
+
+template <typename Op, typename... Arguments>
+Tensor Builder::create(TensorType type, Arguments &&...arguments) {
+  return adopt(Op::create(builder, location, type, std::forward<Arguments>(arguments)...));
+}
+
+Tensor Builder::number(Attribute literal) {
+  DType dtype = isa<mlir::BoolAttr>(literal)    ? DType::Bool
+                : isa<mlir::FloatAttr>(literal) ? DType::F64
+                                                : DType::I64;
+  return {*this, full({}, literal, dtype).value(), /*isNumber=*/true};
+}
+
+Tensor Builder::number(const Expr &integer) {
+  return number(integerLiteral(builder.getContext(), integer));
+}
+
+Tensor Builder::full(ArrayRef<Expr> sizes, Attribute literal, DType dtype) {
+  return create<prims::FullOp>(typeOf(sizes, dtype), literal);
+}
+
+Tensor Builder::full(ArrayRef<Expr> sizes, double value, DType dtype) {
+  if (isFloat(dtype))
+    return full(sizes, builder.getF64FloatAttr(value), dtype);
+  require(value == std::trunc(value) && std::abs(value) < 0x1p63,
+          "it needs floating-point operands");
+  return full(sizes, builder.getI64IntegerAttr(int64_t(value)), dtype);
+}
+
+Tensor Builder::iota(const Expr &length, const Expr &start, const Expr &step) {
+  mlir::MLIRContext *context = builder.getContext();
+  return create<prims::IotaOp>(typeOf(length, DType::I64), SizeAttr::get(context, start),
+                               SizeAttr::get(context, step));
+}
+
+Tensor Builder::elementwise(StringRef prim, ArrayRef<Tensor> operands, DType result) {
+  return adopt(builder.create(location, builder.getStringAttr("thunder.prims." + prim),
+                              valuesOf(operands), typeOf(operands.front().sizes(), result)));
+}
+
+Tensor Builder::reduce(StringRef prim, Tensor a, ArrayRef<int64_t> dims, DType result) {
+  Exprs kept;
+  for (auto [dim, size] : llvm::enumerate(a.sizes()))
+    if (!llvm::is_contained(dims, int64_t(dim)))
+      kept.push_back(size);
+  return adopt(builder.create(location, builder.getStringAttr("thunder.prims." + prim), a.value(),
+                              typeOf(kept, result),
+                              builder.getNamedAttr("dims", builder.getDenseI64ArrayAttr(dims))));
+}
+
+Tensor Builder::broadcastInDim(Tensor a, ArrayRef<Expr> sizes, ArrayRef<int64_t> dims) {
+  return create<prims::BroadcastInDimOp>(typeOf(sizes, a.dtype()), a.value(), dims);
+}
+
+Tensor Builder::reshape(Tensor a, ArrayRef<Expr> sizes) {
+  return create<prims::ReshapeOp>(typeOf(sizes, a.dtype()), a.value());
+}
+
+Tensor Builder::transpose(Tensor a, ArrayRef<int64_t> permutation) {
+  Exprs sizes;
+  for (int64_t dim : permutation)
+    sizes.push_back(a.sizes()[dim]);
+  return create<prims::TransposeOp>(typeOf(sizes, a.dtype()), a.value(), permutation);
+}
+
+Tensor Builder::slice(Tensor a, ArrayRef<Expr> sizes, ArrayRef<Expr> starts,
+                      ArrayRef<int64_t> steps) {
+  // With its real strides, a slice stays an alias when another view follows it.
+  Exprs strides(a.type().getStrides());
+  for (auto [stride, size, step] : llvm::zip(strides, sizes, steps))
+    if (size != 0 && size != 1)
+      stride *= step;
+  require(sizes.size() == strides.size(), "a slice has another rank than its operand");
+  return create<prims::SliceOp>(typeOf(sizes, a.dtype(), strides), a.value(), sizesAttr(starts),
+                                steps);
+}
+
+Tensor Builder::flip(Tensor a, ArrayRef<int64_t> dims) {
+  return create<prims::FlipOp>(typeOf(a.sizes(), a.dtype()), a.value(), dims);
+}
+
+Tensor Builder::pad(Tensor a, Tensor value, ArrayRef<Expr> sizes, ArrayRef<Expr> low,
+                    ArrayRef<int64_t> interior) {
+  return create<prims::PadOp>(typeOf(sizes, a.dtype()), a.value(), value.value(), sizesAttr(low),
+                              interior);
+}
+
+Tensor Builder::updateSlice(Tensor a, Tensor update, ArrayRef<Expr> starts,
+                            ArrayRef<int64_t> steps) {
+  return create<prims::UpdateSliceOp>(typeOf(a.sizes(), a.dtype()), a.value(), update.value(),
+                                      sizesAttr(starts), steps);
+}
+
+Tensor Builder::cat(ArrayRef<Tensor> tensors, int64_t dim) {
+  Exprs sizes(tensors.front().sizes());
+  for (Tensor tensor : tensors.drop_front()) {
+    require(tensor.rank() == tensors.front().rank(), "it joins tensors of different ranks");
+    sizes[dim] += tensor.sizes()[dim];
+  }
+  return create<prims::CatOp>(typeOf(sizes, tensors.front().dtype()), valuesOf(tensors),
+                              uint64_t(dim));
+}
+
+Tensor Builder::index(Tensor a, ArrayRef<Tensor> indices, ArrayRef<int64_t> dims,
+                      IndexCheck check) {
+  return create<prims::IndexOp>(typeOf(indices.front().sizes(), a.dtype()), a.value(),
+                                valuesOf(indices), dims, check);
+}
+
+Tensor Builder::callFactory(StringRef target, Value operand, ArrayRef<Attribute> literals,
+                            TensorType type) {
+  mlir::MLIRContext *context = builder.getContext();
+  SmallVector<Attribute> arguments(literals);
+  arguments.push_back(OptionAttr::get(context, OptionKind::DType, stringifyDType(type.getDtype())));
+  arguments.push_back(OptionAttr::get(context, OptionKind::Device, type.getDevice().getValue()));
+  return adopt(builder.create(
+      callState(builder, location, target, operand, arguments, {"dtype", "device"}, type)));
+}
+
+Tensor Builder::callRandomFill(StringRef target, Tensor destination, ArrayRef<Attribute> literals) {
+  mlir::OperationState state =
+      callState(builder, location, target, destination.value(), literals, {}, destination.type());
+  state.addAttribute("effect", EffectAttr::get(builder.getContext(), Effect::Random));
+  state.addAttribute("aliases", builder.getUnitAttr());
+  return adopt(builder.create(state));
+}
+
+Value Builder::finish(Value value, TensorType type) {
+  TensorType computed = tensorType(value);
+  if (computed.getSizes() != type.getSizes())
+    refuse("its result has sizes " + toString(type.getSizes()) + ", which may differ from " +
+           toString(computed.getSizes()));
+  require(computed.getDtype() == type.getDtype(), "its result has another dtype than its operand");
+  value.setType(type);
+  finished.insert(value.getDefiningOp());
+  return value;
+}
+
+Value Builder::finishView(Tensor view, TensorType type) {
+  if (!built.contains(view.value().getDefiningOp()))
+    view = reshape(view, view.sizes());
+  return finish(view.value(), type);
+}
+
+Value Builder::finishFresh(Tensor tensor, TensorType type) {
+  for (auto [size, stride] : llvm::zip(type.getSizes(), type.getStrides()))
+    require(stride != 0 || size == 1 || type.isEmpty(), "elements of its result overlap");
+  tensor = tensor.to(type.getDtype());
+  Operation *op = tensor.value().getDefiningOp();
+  bool isFresh = built.contains(op) && !finished.contains(op) && !isView(op);
+  if (!isFresh || (tensor.type() != type && !(isPrim(op) && op->use_empty())))
+    tensor = elementwise("clone", tensor, tensor.dtype());
+  return finish(tensor.value(), type);
+}
+
+void Builder::sweep() {
+  auto ops = built.takeVector();
+  for (Operation *op : llvm::reverse(ops))
+    if (op->use_empty() && !finished.contains(op) && !effectOf(op))
+      op->erase();
+}
+
+} // namespace thunder::decomposition

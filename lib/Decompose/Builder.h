@@ -1,0 +1,84 @@
+#pragma once
+
+#include "Tensor.h"
+
+#include "mlir/IR/Builders.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace thunder::decomposition {
+
+using Dims = SmallVector<int64_t>;
+
+/// Creates the ops of one decomposition, all on one device. Each is verified at once, so that a
+/// call that makes no sense ends in a `Refusal` and never in invalid prims.
+class Builder {
+public:
+  Builder(OpBuilder &builder, Location location);
+  Builder(const Builder &) = delete;
+  Builder &operator=(const Builder &) = delete;
+
+  /// Refuses with the error that `check` reports, if it fails.
+  void verify(llvm::function_ref<LogicalResult()> check);
+
+  mlir::StringAttr getDevice() const { return device; }
+  void setDevice(mlir::StringAttr newDevice) { device = newDevice; }
+  mlir::Builder &attributes() { return builder; }
+
+  /// A bool, integer, float or size attribute as a Python number.
+  Tensor number(Attribute literal);
+  Tensor number(const Expr &integer);
+  Tensor full(ArrayRef<Expr> sizes, Attribute literal, DType dtype);
+  Tensor full(ArrayRef<Expr> sizes, double value, DType dtype);
+  Tensor iota(const Expr &length, const Expr &start = 0, const Expr &step = 1);
+
+  /// The operands have one shape.
+  Tensor elementwise(StringRef prim, ArrayRef<Tensor> operands, DType result);
+  Tensor reduce(StringRef prim, Tensor a, ArrayRef<int64_t> dims, DType result);
+
+  Tensor broadcastInDim(Tensor a, ArrayRef<Expr> sizes, ArrayRef<int64_t> dims);
+  Tensor reshape(Tensor a, ArrayRef<Expr> sizes);
+  Tensor transpose(Tensor a, ArrayRef<int64_t> permutation);
+  Tensor slice(Tensor a, ArrayRef<Expr> sizes, ArrayRef<Expr> starts, ArrayRef<int64_t> steps);
+  Tensor flip(Tensor a, ArrayRef<int64_t> dims);
+  Tensor pad(Tensor a, Tensor value, ArrayRef<Expr> sizes, ArrayRef<Expr> low,
+             ArrayRef<int64_t> interior);
+  Tensor updateSlice(Tensor a, Tensor update, ArrayRef<Expr> starts, ArrayRef<int64_t> steps);
+  Tensor cat(ArrayRef<Tensor> tensors, int64_t dim);
+  /// The result has the sizes of the indices.
+  Tensor index(Tensor a, ArrayRef<Tensor> indices, ArrayRef<int64_t> dims, IndexCheck check);
+
+  /// A call into PyTorch whose first argument is `operand`, if there is one, followed by
+  /// `literals`. It makes a tensor of `type`, and is told its dtype and device by keyword.
+  Tensor callFactory(StringRef target, Value operand, ArrayRef<Attribute> literals,
+                     TensorType type);
+  /// A call that overwrites `destination`, which nothing else may use, with random numbers.
+  Tensor callRandomFill(StringRef target, Tensor destination, ArrayRef<Attribute> literals);
+
+  /// Makes `view` a result of exactly `type`, which shares its operand's storage.
+  Value finishView(Tensor view, TensorType type);
+  /// Makes `tensor` a result of exactly `type`, with storage of its own.
+  Value finishFresh(Tensor tensor, TensorType type);
+  /// Erases the ops that no result needs.
+  void sweep();
+
+private:
+  TensorType typeOf(ArrayRef<Expr> sizes, DType dtype, ArrayRef<Expr> strides = {}) const;
+  SizesAttr sizesAttr(ArrayRef<Expr> sizes);
+  Tensor adopt(Operation *op);
+  template <typename Op, typename... Arguments>
+  Tensor create(TensorType type, Arguments &&...arguments);
+  Value finish(Value value, TensorType type);
+
+  OpBuilder &builder;
+  Location location;
+  mlir::StringAttr device;
+  llvm::SetVector<Operation *> built;
+  llvm::DenseSet<Operation *> finished;
+};
+
+/// The literal in every element of `tensor`, or null if it is no `full`.
+Attribute fillValue(Tensor tensor);
+/// An integer attribute where `integer` is constant, else a size attribute.
+Attribute integerLiteral(mlir::MLIRContext *context, const Expr &integer);
+
+} // namespace thunder::decomposition

@@ -1,0 +1,159 @@
+// Loss functions and their gradients.
+
+#include "Table.h"
+
+namespace thunder::decomposition {
+namespace {
+
+/// ATen's `Reduction::Reduction`.
+enum class Mode : uint8_t { None, Mean, Sum };
+
+Mode modeOf(const TorchOp &op) {
+  int64_t mode = op.integer("reduction");
+  require(mode >= 0 && mode <= int64_t(Mode::Sum), "'reduction' is not none, mean or sum");
+  return Mode(mode);
+}
+
+Reduction everything(Tensor x) { return {x, dimRange(0, x.rank())}; }
+
+Tensor reduced(const TorchOp &op, Tensor losses) {
+  if (modeOf(op) == Mode::None)
+    return losses;
+  losses = losses.roundedTo(op.dtype());
+  return modeOf(op) == Mode::Mean ? everything(losses).mean(losses)
+                                  : everything(losses).sum(losses);
+}
+
+//===- Negative log likelihood
+//------------------------------------------------------------------===//
+
+/// The class that each row of the input should have.
+struct Targets {
+  explicit Targets(const TorchOp &op) : classes(op.tensor("target")) {
+    ArrayRef<Expr> sizes = op.typeOf("self").getSizes();
+    require(isFloat(op.dtype()) && classes.dtype() == DType::I64,
+            "it needs float scores and i64 targets");
+    require((sizes.size() == 1 || sizes.size() == 2) && classes.sizes() == sizes.drop_back(),
+            "it may not have a target for each row");
+    require(sizes.back() != 0, "it has no classes");
+    isIgnored = classes == op.tensor("ignore_index").to(DType::I64);
+    valid = where(isIgnored, 0, classes);
+    if (op.has("weight")) {
+      require(op.typeOf("weight").getSizes() == sizes.take_back(),
+              "it may not have a weight for each class");
+      weights = op.builder.index(op.floating("weight"), valid, -1, IndexCheck::Target);
+    }
+  }
+
+  /// Each row's value times the weight of its class, and zero for a row that is ignored.
+  Tensor weigh(Tensor rows) const { return where(isIgnored, 0, weights ? rows * weights : rows); }
+
+  Tensor classes;
+  Tensor isIgnored;
+  /// With class 0 in place of those that are ignored.
+  Tensor valid;
+  Tensor weights;
+};
+
+Results nllLoss(const TorchOp &op) {
+  Targets targets(op);
+  Tensor self = op.tensor("self");
+  Dims sources = dimRange(0, self.rank());
+  sources.back() = -1;
+  Tensor picked = op.builder.index(self, targets.valid, sources, IndexCheck::Target).widened();
+  Tensor losses = targets.weigh(-picked);
+  if (modeOf(op) == Mode::None && self.rank() == 2)
+    return {losses, op.filled(0, 1)};
+
+  Reduction rows = everything(losses);
+  Tensor total = rows.sum(losses);
+  Tensor totalWeight = rows.sum(targets.weigh(op.builder.full({}, 1.0, losses.dtype())));
+  return {modeOf(op) == Mode::Mean ? total / totalWeight : total, totalWeight};
+}
+
+Tensor nllLossBackward(const TorchOp &op) {
+  Targets targets(op);
+  Tensor grad = op.floating("grad_output");
+  if (modeOf(op) == Mode::Mean)
+    grad = grad / op.floating("total_weight");
+  ArrayRef<Expr> sizes = op.typeOf("self").getSizes();
+  Dims rows = dimRange(0, targets.classes.rank());
+  Tensor perRow = broadcastInDim(targets.weigh(-grad), sizes, rows);
+  Tensor wanted = broadcastInDim(targets.classes, sizes, rows);
+  return where(op.builder.iota(sizes.back()) == wanted, perRow, 0);
+}
+
+//===- Losses of the difference between two tensors
+//---------------------------------------------===//
+
+Tensor errorOf(const TorchOp &op) {
+  Tensor self = op.floating("self");
+  return self - op.floating("target");
+}
+
+/// The gradient that reaches the loss of each element.
+Tensor elementGradient(const TorchOp &op) {
+  Tensor grad = op.floating("grad_output");
+  if (modeOf(op) != Mode::Mean)
+    return grad;
+  return grad / op.builder.number(op.typeOf("self").getNumElements()).to(grad.dtype());
+}
+
+Tensor smoothL1Loss(const TorchOp &op) {
+  double beta = op.real("beta");
+  require(beta >= 0, "'beta' is negative");
+  Tensor distance = abs(errorOf(op));
+  return reduced(op, where(distance < beta, 0.5 * square(distance) / beta, distance - beta / 2));
+}
+
+Tensor smoothL1LossBackward(const TorchOp &op) {
+  double beta = op.real("beta");
+  require(beta > 0, "'beta' is not positive");
+  Tensor slope = minimum(maximum(errorOf(op) / beta, -1), 1);
+  return slope * elementGradient(op);
+}
+
+Tensor huberLoss(const TorchOp &op) {
+  double delta = op.real("delta");
+  require(delta > 0, "'delta' is not positive");
+  Tensor distance = abs(errorOf(op));
+  return reduced(op,
+                 where(distance < delta, 0.5 * square(distance), delta * (distance - delta / 2)));
+}
+
+Tensor huberLossBackward(const TorchOp &op) {
+  double delta = op.real("delta");
+  Tensor slope = minimum(maximum(errorOf(op), -delta), delta);
+  return slope * elementGradient(op);
+}
+
+Tensor binaryCrossEntropyWithLogits(const TorchOp &op) {
+  Tensor x = op.floating("self");
+  Tensor target = op.floating("target");
+  Tensor logSigmoid = minimum(x, 0) - log1p(exp(-abs(x)));
+  if (op.has("pos_weight"))
+    logSigmoid = logSigmoid * fma(op.promoted("pos_weight") - 1, target, 1);
+  Tensor losses = (1 - target) * x - logSigmoid;
+  return reduced(op, op.has("weight") ? losses * op.promoted("weight") : losses);
+}
+
+} // namespace
+
+void addLosses(Table &table) {
+  table.add("nll_loss_forward", nllLoss);
+  table.add("nll_loss_backward", nllLossBackward);
+  table.add("mse_loss", [](const TorchOp &op) {
+    return reduced(op, square(errorOf(op).roundedTo(op.dtype())));
+  });
+  table.add("mse_loss_backward", [](const TorchOp &op) {
+    Tensor error = errorOf(op).roundedTo(op.dtype());
+    return error * (2 * elementGradient(op));
+  });
+  table.add("smooth_l1_loss", smoothL1Loss);
+  table.add("smooth_l1_loss_backward", smoothL1LossBackward);
+  table.add("huber_loss", huberLoss);
+  table.add("huber_loss_backward", huberLossBackward);
+  table.add("binary_cross_entropy_with_logits", binaryCrossEntropyWithLogits);
+}
+
+} // namespace thunder::decomposition

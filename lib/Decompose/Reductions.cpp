@@ -1,0 +1,135 @@
+// Reductions over the dimensions that `dim` names.
+
+#include "Table.h"
+
+#include <cmath>
+
+namespace thunder::decomposition {
+namespace {
+
+using Formula = std::function<Results(const TorchOp &op, const Reduction &over)>;
+
+/// What an empty list of dimensions stands for.
+enum class EmptyList : uint8_t { AllDims, NoDims };
+
+Rule reduction(Formula formula, EmptyList emptyList = EmptyList::AllDims) {
+  return [formula = std::move(formula), emptyList](const TorchOp &op) {
+    Tensor self = op.tensor("self");
+    bool overAll =
+        !op.has("dim") || (op.integers("dim").empty() && emptyList == EmptyList::AllDims);
+    Reduction over(self,
+                   overAll ? dimRange(0, self.rank()) : wrapDims(op.integers("dim"), self.rank()));
+    Results results = formula(op, over);
+    if (op.has("keepdim") && op.flag("keepdim"))
+      for (Tensor &result : results)
+        result = over.keepDims(result);
+    return results;
+  };
+}
+
+Rule accumulation(StringRef prim) {
+  return reduction([=](const TorchOp &op, const Reduction &over) {
+    Tensor x = op.promoted("self");
+    return over.reduce(prim, isExact(x.dtype()) ? x.to(DType::I64) : x);
+  });
+}
+
+/// For bool results, `amax` is `any` and `amin` is `all`.
+Rule quantifier(StringRef prim) {
+  return reduction(
+      [=](const TorchOp &op, const Reduction &over) {
+        return over.reduce(prim, op.tensor("self").to(DType::Bool));
+      },
+      EmptyList::NoDims);
+}
+
+/// `amax`, `max`, `max.dim` and `argmax`, or the same for `min`.
+void addExtremes(Table &table, const std::string &extreme) {
+  std::string value = "a" + extreme;
+  std::string position = "arg" + extreme;
+  for (const std::string &name : {value, extreme})
+    table.add(name, reduction([=](const TorchOp &op, const Reduction &over) {
+                return over.reduce(value, op.promoted("self"));
+              }));
+  table.add(extreme + ".dim", reduction([=](const TorchOp &op, const Reduction &over) -> Results {
+              Tensor x = op.promoted("self");
+              return {over.reduce(value, x), over.locate(position, x)};
+            }));
+  table.add(position, reduction([=](const TorchOp &op, const Reduction &over) {
+              Tensor x = op.tensor("self").widened();
+              require(x.dtype() != DType::Bool, "it does not take bool");
+              return over.locate(position, x);
+            }));
+}
+
+Tensor mean(const TorchOp &op, const Reduction &over) {
+  require(isFloat(op.dtype()), "it needs floating-point operands");
+  return over.mean(op.tensor("self").to(computeDtype(op.dtype())));
+}
+
+Tensor degreesOfFreedom(const TorchOp &op, const Expr &count, DType dtype) {
+  Tensor correction = op.has("correction") ? op.tensor("correction") : op.builder.number(1);
+  if (std::optional<Expr> whole = correction.integer())
+    return op.builder.number(max(count - *whole, 0)).to(dtype);
+  return maximum(op.builder.number(count).to(dtype) - correction.to(dtype), 0);
+}
+
+/// Two passes: the mean of the squares would cancel where the mean is large.
+Results varianceAndMean(const TorchOp &op, const Reduction &over) {
+  Tensor x = op.floating("self");
+  Tensor center = over.mean(x);
+  Tensor squares = over.sum(square(x - over.spread(center)));
+  return {squares / degreesOfFreedom(op, over.count(), x.dtype()), center};
+}
+
+Tensor logSumExp(const TorchOp &op, const Reduction &over) {
+  Tensor x = op.promoted("self");
+  Tensor largest = over.amax(x);
+  Tensor shift = where(abs(largest) == INFINITY, 0, largest);
+  return log(over.sum(exp(x - over.spread(shift)))) + shift;
+}
+
+Tensor vectorNorm(const TorchOp &op, const Reduction &over) {
+  Tensor x = op.floating("self");
+  double order = op.real("ord");
+  require(order >= 0 || over.count() != 0, "a norm of negative order needs elements");
+  if (order == 0)
+    return over.sum((x != 0).to(x.dtype()));
+  // Eager does not raise a lone element to a power, where it could overflow.
+  if (order == 1 || over.count() == 1)
+    return over.sum(abs(x));
+  if (order == 2)
+    return sqrt(over.sum(square(x)));
+  if (std::isinf(order))
+    return over.reduce(order > 0 ? "amax" : "amin", abs(x));
+  return pow(over.sum(pow(abs(x), order)), 1 / order);
+}
+
+} // namespace
+
+void addReductions(Table &table) {
+  for (StringRef name : {"sum", "sum.dim_IntList"})
+    table.add(name, accumulation("sum"));
+  for (StringRef name : {"prod", "prod.dim_int"})
+    table.add(name, accumulation("prod"));
+  for (StringRef name : {"mean", "mean.dim"})
+    table.add(name, reduction(mean));
+  for (StringRef name : {"any", "any.dim", "any.dims"})
+    table.add(name, quantifier("amax"));
+  for (StringRef name : {"all", "all.dim", "all.dims"})
+    table.add(name, quantifier("amin"));
+  addExtremes(table, "max");
+  addExtremes(table, "min");
+
+  table.add("var_mean.correction", reduction(varianceAndMean));
+  table.add("var.correction", reduction([](const TorchOp &op, const Reduction &over) {
+              return varianceAndMean(op, over).front();
+            }));
+  table.add("std.correction", reduction([](const TorchOp &op, const Reduction &over) {
+              return sqrt(varianceAndMean(op, over).front());
+            }));
+  table.add("logsumexp", reduction(logSumExp));
+  table.add("linalg_vector_norm", reduction(vectorNorm));
+}
+
+} // namespace thunder::decomposition
