@@ -1,0 +1,24 @@
+# Lays out build/python as an installed distribution, whose sources are links to those in this folder.
+
+set(site ${PROJECT_BINARY_DIR}/python)
+
+Python_add_library(ThunderPython MODULE WITH_SOABI binding/Compiler.cpp binding/Runtime.cpp)
+target_link_libraries(ThunderPython PRIVATE ThunderCompiler ThunderRuntime Torch::Python)
+set_target_properties(ThunderPython PROPERTIES
+  OUTPUT_NAME _C LIBRARY_OUTPUT_DIRECTORY ${site}/thunder)
+
+file(MAKE_DIRECTORY ${site}/thunder)
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} thunder/[a-z]* thunder/_*.py*)
+list(REMOVE_ITEM sources thunder/__pycache__)
+foreach(source IN LISTS sources)
+  file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${source} ${site}/${source} SYMBOLIC)
+endforeach()
+
+set(metadata ${site}/thunder_mlir.dist-info/METADATA)
+add_custom_command(OUTPUT ${metadata}
+  COMMAND Python::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/write_entry_points.py
+          ${PROJECT_SOURCE_DIR}/pyproject.toml ${site} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}
+  DEPENDS write_entry_points.py ${PROJECT_SOURCE_DIR}/pyproject.toml
+  COMMENT "Writing the Python entry points")
+add_custom_target(ThunderEntryPoints DEPENDS ${metadata})
+add_dependencies(ThunderPython ThunderEntryPoints)

@@ -1,7 +1,7 @@
 add_library(ThunderCompiler SHARED HostExecutor.cpp Module.cpp Tools.cpp Walk.cpp)
 add_dependencies(ThunderCompiler ThunderGeneratedHeaders)
 target_link_libraries(ThunderCompiler PRIVATE
-  ThunderPipelines ThunderTrace MLIROptLib MLIRParser MLIRPass MLIRTransforms)
+  ThunderExport ThunderPipelines ThunderTrace MLIROptLib MLIRParser MLIRPass MLIRTransforms)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 target_link_options(ThunderCompiler PRIVATE

@@ -1,6 +1,7 @@
 #include "Wrap.h"
 
 #include "thunder/Dialect/Types.h"
+#include "thunder/Export/Export.h"
 #include "thunder/Pipelines/Pipelines.h"
 #include "thunder/Trace/Source.h"
 #include "thunder/Trace/Trace.h"
@@ -116,4 +117,8 @@ bool thunderModulePrintTrace(ThunderModule *module, ThunderString provenance, in
                              ThunderSink sink) {
   return checkValid(module) &&
          writeIfMade(printTrace(*module->op, {unwrap(provenance).str(), depth}), sink);
+}
+
+bool thunderModuleExport(ThunderModule *module, ThunderSink sink) {
+  return checkValid(module) && writeIfMade(exportProgram(*module->op), sink);
 }

@@ -1,4 +1,5 @@
 #include "thunder/CAPI/Compiler.h"
+#include "thunder/Export/Export.h"
 #include "thunder/Pipelines/Pipelines.h"
 #include "thunder/Trace/Trace.h"
 
@@ -92,16 +93,19 @@ int thunderOptMain(int argc, char **argv) {
 }
 
 int thunderTranslateMain(int argc, char **argv) {
-  enum class Target : uint8_t { Trace };
+  enum class Target : uint8_t { Trace, Program };
   static cl::OptionCategory category("Translation options");
   static cl::opt<Target> target(
       cl::desc("What to write"), cl::Required, cl::cat(category),
-      cl::values(clEnumValN(Target::Trace, "to-trace", "Any stage, as Python")));
+      cl::values(
+          clEnumValN(Target::Trace, "to-trace", "Any stage, as Python"),
+          clEnumValN(Target::Program, "to-program", "The last stage, as the runtime loads it")));
   static cl::opt<int> depth("depth", cl::init(-1), cl::cat(category),
                             cl::desc("The levels of operations that a trace shows; -1 is all"));
   return runTool(argc, argv, "Translates Thunder's MLIR\n", [](auto input, auto &output) {
     return translate(std::move(input), output, [](mlir::ModuleOp module) {
-      return thunder::printTrace(module, {.depth = depth});
+      return target == Target::Program ? thunder::exportProgram(module)
+                                       : thunder::printTrace(module, {.depth = depth});
     });
   });
 }

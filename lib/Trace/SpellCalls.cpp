@@ -22,6 +22,8 @@ std::string attributeOf(const std::string &object, StringRef name) {
 std::string scalarFunction(StringRef name, Modules &modules) {
   if (name.starts_with("sym_") || name.starts_with("_sym_"))
     return attributeOf("torch", name);
+  if (name == "round")
+    return "round";
   bool isOperator = llvm::is_contained(kOperatorFunctions, name);
   modules.insert(isOperator ? Module::Operator : Module::Math);
   return attributeOf(isOperator ? "operator" : "math", name);

@@ -71,6 +71,9 @@ THUNDER_API void thunderModulePrint(ThunderModule *module, bool withLocations, T
 THUNDER_API bool thunderModulePrintTrace(ThunderModule *module, ThunderString provenance, int depth,
                                          ThunderSink sink);
 
+/* Writes the bytes that the runtime loads. The module must have been through the whole pipeline. */
+THUNDER_API bool thunderModuleExport(ThunderModule *module, ThunderSink sink);
+
 /*===- Reading a module --------------------------------------------------------------------------*/
 /* Ops, values and their strings last until the module is changed or destroyed. A string that is
  * absent has null `data`. */

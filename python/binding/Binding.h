@@ -1,0 +1,10 @@
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace thunder::binding {
+
+void bindCompiler(pybind11::module_ &module);
+void bindRuntime(pybind11::module_ &module);
+
+} // namespace thunder::binding

@@ -1,0 +1,180 @@
+// A loaded program as a Python callable, and Python callables as its callbacks.
+
+#include "Binding.h"
+
+#include "thunder/Runtime/Program.h"
+
+#include <torch/csrc/Device.h>
+#include <torch/csrc/Exceptions.h>
+#include <torch/csrc/autograd/python_variable.h>
+
+namespace py = pybind11;
+using namespace py::literals;
+
+namespace thunder::binding {
+namespace {
+
+/// A reference that may be dropped on any thread, with or without the GIL.
+class Reference final : public torch::CustomClassHolder {
+public:
+  explicit Reference(py::handle object) : object(object.inc_ref()) {}
+  Reference(const Reference &) = delete;
+  Reference &operator=(const Reference &) = delete;
+  ~Reference() override {
+    if (!Py_IsInitialized())
+      return;
+    py::gil_scoped_acquire held;
+    object.dec_ref();
+  }
+
+  const py::handle object;
+};
+
+py::object own(PyObject *object) {
+  if (!object)
+    throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(object);
+}
+
+c10::IValue toValue(py::handle handle) {
+  PyObject *object = handle.ptr();
+  if (THPVariable_CheckExact(object))
+    return THPVariable_Unpack(object);
+  if (PyBool_Check(object))
+    return object == Py_True;
+  if (PyLong_Check(object)) {
+    int64_t number = PyLong_AsLongLong(object);
+    if (number == -1 && PyErr_Occurred())
+      throw py::error_already_set();
+    return number;
+  }
+  if (PyFloat_Check(object))
+    return PyFloat_AS_DOUBLE(object);
+  if (handle.is_none())
+    return {};
+  if (THPVariable_Check(object))
+    return THPVariable_Unpack(object);
+  return c10::IValue::make_capsule(c10::make_intrusive<Reference>(handle));
+}
+
+py::list toList(std::vector<c10::IValue> values);
+
+py::object toPython(c10::IValue value) {
+  if (value.isTensor())
+    return own(THPVariable_Wrap(std::move(value).toTensor()));
+  if (value.isInt())
+    return py::int_(value.toInt());
+  if (value.isDouble())
+    return py::float_(value.toDouble());
+  if (value.isBool())
+    return py::bool_(value.toBool());
+  if (value.isNone())
+    return py::none();
+  if (value.isComplexDouble())
+    return own(
+        PyComplex_FromDoubles(value.toComplexDouble().real(), value.toComplexDouble().imag()));
+  if (value.isString())
+    return py::str(value.toStringRef());
+  if (value.isDevice())
+    return own(THPDevice_New(value.toDevice()));
+  if (value.isList())
+    return toList(value.toListRef().vec());
+  auto *reference =
+      value.isCapsule() ? dynamic_cast<Reference *>(value.toCapsule().get()) : nullptr;
+  TORCH_CHECK_TYPE(reference, "a compiled graph cannot hand a ", value.tagKind(), " to Python");
+  return py::reinterpret_borrow<py::object>(reference->object);
+}
+
+py::list toList(std::vector<c10::IValue> values) {
+  py::list list(values.size());
+  for (size_t i = 0; i < values.size(); ++i)
+    PyList_SET_ITEM(list.ptr(), i, toPython(std::move(values[i])).release().ptr());
+  return list;
+}
+
+class PythonCallback final : public runtime::Callback {
+public:
+  PythonCallback(py::handle function, std::vector<std::string> keywords)
+      : function(function), keywords(std::move(keywords)) {}
+
+  void call(std::vector<c10::IValue> &stack) override {
+    py::gil_scoped_acquire held;
+    py::dict named;
+    for (auto keyword = keywords.rbegin(); keyword != keywords.rend(); ++keyword) {
+      named[keyword->c_str()] = toPython(std::move(stack.back()));
+      stack.pop_back();
+    }
+    py::tuple positional(toList(std::exchange(stack, {})));
+    for (py::handle result :
+         own(PyObject_Call(function.object.ptr(), positional.ptr(), named.ptr())))
+      stack.push_back(toValue(result));
+  }
+
+private:
+  Reference function;
+  std::vector<std::string> keywords;
+};
+
+class Program {
+public:
+  /// `literals` holds the outputs that are not computed, by their positions in rising order.
+  Program(std::string_view bytes, const py::dict &callbacks, const py::dict &literals)
+      : program(bytes, [&](const runtime::CallbackSite &site) {
+          py::str name(site.name);
+          return callbacks.contains(name)
+                     ? std::make_shared<PythonCallback>(callbacks[name], site.keywords)
+                     : nullptr;
+        }) {
+    for (auto [position, value] : literals)
+      literalOutputs.emplace_back(position.cast<size_t>(), toValue(value));
+  }
+
+  /// AOTAutograd's boxed convention: emptying the list lets the program free inputs as it goes.
+  py::list call(PyObject *list) const {
+    std::vector<c10::IValue> values;
+    values.reserve(PyList_GET_SIZE(list));
+    for (Py_ssize_t i = 0; i < PyList_GET_SIZE(list); ++i)
+      values.push_back(toValue(PyList_GET_ITEM(list, i)));
+    if (PyList_SetSlice(list, 0, PY_SSIZE_T_MAX, nullptr) != 0)
+      throw py::error_already_set();
+    {
+      py::gil_scoped_release released;
+      values = program.run(std::move(values));
+    }
+    for (const auto &[position, value] : literalOutputs)
+      values.insert(values.begin() + std::ptrdiff_t(std::min(position, values.size())), value);
+    return toList(std::move(values));
+  }
+
+private:
+  runtime::Program program;
+  std::vector<std::pair<size_t, c10::IValue>> literalOutputs;
+};
+
+std::unique_ptr<Program> load(const py::bytes &bytes, const py::dict &callbacks,
+                              const py::dict &literals) {
+  HANDLE_TH_ERRORS
+  return std::make_unique<Program>(std::string_view(bytes), callbacks, literals);
+  END_HANDLE_TH_ERRORS_PYBIND
+}
+
+/// The type's own call slot, which spares every call pybind11's search for an overload.
+PyObject *callProgram(PyObject *self, PyObject *args, PyObject *kwargs) {
+  HANDLE_TH_ERRORS
+  TORCH_CHECK_TYPE(PyTuple_GET_SIZE(args) == 1 && PyList_Check(PyTuple_GET_ITEM(args, 0)) &&
+                       (!kwargs || PyDict_Size(kwargs) == 0),
+                   "a program takes one list, which holds its inputs");
+  return py::handle(self).cast<const Program &>().call(PyTuple_GET_ITEM(args, 0)).release().ptr();
+  END_HANDLE_TH_ERRORS
+}
+
+} // namespace
+
+void bindRuntime(py::module_ &module) {
+  py::class_<Program> program(
+      module, "Program", py::dynamic_attr(),
+      py::custom_type_setup([](PyHeapTypeObject *type) { type->ht_type.tp_call = callProgram; }));
+  module.def("load", load, "program"_a, "callbacks"_a = py::dict(), "literals"_a = py::dict());
+}
+
+} // namespace thunder::binding

@@ -1,0 +1,42 @@
+from collections.abc import Callable, Iterable
+from typing import Any
+
+class CompileError(RuntimeError):
+    """A graph cannot be compiled. The message has the user's file and line where they are known."""
+
+def stages() -> list[str]: ...
+def ops() -> list[str]: ...
+def executors() -> list[str]: ...
+
+class Operation:
+    """A copy of the facts about one op. A string that does not apply is empty."""
+
+    name: str  # Such as "thunder.call".
+    target: str  # What it calls, such as "aten::mm", or the function that it launches.
+    label: str  # Of a region or a launch, such as "cpuFusion0".
+    executor: str  # Its own, or that of the region or function that holds it.
+    unfused: str  # Why no fuser took it.
+    function: str
+    file: str
+    line: int
+    spelling: str  # As the user wrote the operator, such as "torch.tanh".
+
+class Module:
+    def __init__(self, text: str, name: str = "<graph>") -> None: ...
+    def run(self, pipeline: str) -> None: ...
+    def mlir(self, locations: bool = False) -> str: ...
+    def trace(self, provenance: str = "", depth: int = -1) -> str: ...
+    def program(self) -> bytes: ...
+    def operations(self) -> list[Operation]: ...
+
+class Program:
+    _boxed_call: bool
+    def __call__(self, inputs: list[Any], /) -> list[Any]:
+        """Runs the graph. Empties `inputs`, so that they can be freed as it goes."""
+
+def load(
+    program: bytes,
+    callbacks: dict[str, Callable[..., Iterable[Any]]] = ...,
+    literals: dict[int, Any] = ...,
+) -> Program:
+    """`literals` are outputs that the program does not compute, by rising position."""

@@ -1,0 +1,1 @@
+"""What has to be arranged with Dynamo and AOTAutograd, before a graph reaches the importer."""

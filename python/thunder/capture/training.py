@@ -1,0 +1,49 @@
+"""How a training graph is split into forward and backward, given what we fuse."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+from unittest import mock
+
+import torch
+from torch._functorch import partitioners
+from torch.fx import GraphModule
+from torch.utils._ordered_set import OrderedSet
+
+from thunder.importer.operators import dialect_ops
+
+aten = torch.ops.aten
+
+
+def _log_softmax(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
+    """In pieces, so that backward can recompute it from two numbers per row."""
+    if x.device.type != "cpu" or not x.is_floating_point() or half_to_float or x.numel() == 0:
+        return NotImplemented
+    wide = x.contiguous().to(torch.promote_types(x.dtype, torch.float32))
+    shifted = wide - wide.amax(dim, keepdim=True)
+    return (shifted - shifted.exp().sum(dim, keepdim=True).log()).to(x.dtype)
+
+
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {aten._log_softmax.default: _log_softmax}
+
+
+def _with_our_fusions(ops: partitioners.OpTypes) -> partitioners.OpTypes:
+    """PyTorch's lists assume Inductor's decompositions, so they lack ops that we take whole."""
+    names = {op.split(".")[2] for op in dialect_ops() if op.startswith("thunder.aten.")}
+    ours = OrderedSet(getattr(aten, name) for name in sorted(names) if hasattr(aten, name))
+    views = OrderedSet([aten.transpose, aten._unsafe_view, aten.detach])
+    return dataclasses.replace(
+        ops,
+        fusible_ops=ops.fusible_ops | views | (ours - ops.compute_intensive_ops),
+        view_ops=ops.view_ops | views,
+        recomputable_ops=ops.recomputable_ops | views,
+    )
+
+
+def partition_for_fusion(
+    joint: GraphModule, inputs: Any, **options: Any
+) -> tuple[GraphModule, GraphModule]:
+    # The partitioner has no parameter for its lists. Dynamo's lock keeps other compilations out.
+    ops = _with_our_fusions(partitioners.get_default_op_list())
+    with mock.patch.object(partitioners, "get_default_op_list", return_value=ops):
+        return partitioners.min_cut_rematerialization_partition(joint, inputs, **options)

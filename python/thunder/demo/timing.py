@@ -1,0 +1,66 @@
+"""Compiles the small GPT, prints its trace, and times it beside eager PyTorch."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import torch
+
+import thunder
+from thunder.demo.gpt import Gpt
+
+_VOCABULARY = 2048
+_BATCH = 4
+_CONTEXT = 128
+_ROUNDS = 15
+
+
+def _seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def _median_seconds(calls: Sequence[Callable[[], object]]) -> list[float]:
+    """The calls take turns, so that a change in the machine's load touches them alike."""
+    rounds = [[_seconds(call) for call in calls] for _ in range(_ROUNDS)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
+def run() -> bool:
+    """Whether the compiled model gives eager's loss and gradients."""
+    torch.manual_seed(0)
+    model = Gpt(_VOCABULARY, _CONTEXT, width=128, heads=4, layers=2)
+    compiled = torch.compile(model, backend="thunder", fullgraph=True)
+    ids, targets = torch.randint(_VOCABULARY, (2, _BATCH, _CONTEXT))
+
+    def infer(forward: Callable[..., torch.Tensor]) -> list[torch.Tensor]:
+        with torch.no_grad():
+            return [forward(ids, targets)]
+
+    def train(forward: Callable[..., torch.Tensor]) -> list[torch.Tensor]:
+        loss = forward(ids, targets)
+        return [loss, *torch.autograd.grad(loss, list(model.parameters()))]
+
+    rows = []
+    all_match = True
+    with thunder.record_graphs() as graphs:
+        for name, step in (("inference", infer), ("training", train)):
+            eager, ours = functools.partial(step, model), functools.partial(step, compiled)
+            first_call = _seconds(ours)
+            pairs = zip(ours(), eager(), strict=True)
+            matches = all(torch.allclose(a, b, rtol=1e-5, atol=1e-5) for a, b in pairs)
+            all_match &= matches
+            eager_time, our_time = _median_seconds([eager, ours])
+            rows.append(
+                f"{name:<10}{1000 * eager_time:>8.1f} ms{1000 * our_time:>8.1f} ms"
+                f"{eager_time / our_time:>9.2f}x{first_call:>11.1f} s"
+                f"{'yes' if matches else 'NO':>15}"
+            )
+
+    print(graphs[0].trace(depth=1))
+    print(f"A GPT of 2 layers on {_BATCH} x {_CONTEXT} tokens, {torch.get_num_threads()} threads")
+    print(f"{'eager':>21}{'thunder':>11}{'speedup':>10}{'first call':>13}{'matches eager':>15}")
+    print("\n".join(rows))
+    return all_match

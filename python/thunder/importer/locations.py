@@ -1,0 +1,72 @@
+"""Where each node comes from in the user's program."""
+
+import functools
+import linecache
+import re
+
+import torch
+from torch.fx import Node
+
+from thunder.importer.syntax import string
+
+_FRAME = re.compile(r'^\s*File "(.*)", line (\d+), in .*\n?(.*)', re.MULTILINE)
+
+
+@functools.cache
+def _public_names() -> dict[int, str]:
+    """By the identity of each function. Where two modules offer one, the later wins."""
+    modules = (torch.nn.functional, torch.special, torch.linalg, torch.fft, torch)
+    return {
+        id(function): f"{module.__name__}.{name}"
+        for module in modules
+        for name, function in vars(module).items()
+        if callable(function) and not name.startswith("_")
+    }
+
+
+def _spelling(callee: object) -> str:
+    if isinstance(callee, str):
+        return f"torch.{callee}" if callee in vars(torch) else f"torch.Tensor.{callee}"
+    if name := _public_names().get(id(callee)):
+        return name
+    if isinstance(callee, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
+        return f"torch.ops.{callee}"
+    module = (getattr(callee, "__module__", None) or "").removeprefix("_")
+    return f"{module}.{getattr(callee, '__name__', type(callee).__name__)}".lstrip(".")
+
+
+def _last_frame(stack_trace: str) -> tuple[str, str] | None:
+    """Its position and the text of its line, both in MLIR's syntax."""
+    frames = _FRAME.findall(stack_trace)
+    if not frames:
+        return None
+    file, line, stripped = frames[-1]
+    text = linecache.getline(file, int(line)).rstrip() or stripped.strip()
+    return f"{string(file)}:{line}:0", string(text)
+
+
+class Locations:
+    def __init__(self) -> None:
+        self._frames: dict[str, tuple[str, str] | None] = {}
+        self._aliases: dict[str, str] = {}
+
+    def definitions(self) -> list[str]:
+        return [f"{alias} = loc({text})" for text, alias in self._aliases.items()]
+
+    def of(self, node: Node) -> str:
+        return f"loc({self._aliases.setdefault(self._spell(node), f'#l{len(self._aliases)}')})"
+
+    def _spell(self, node: Node) -> str:
+        meta = node.meta
+        stack_trace = meta.get("stack_trace") or ""
+        if stack_trace not in self._frames:
+            self._frames[stack_trace] = _last_frame(stack_trace)
+        place, facts = "unknown", []
+        if frame := self._frames[stack_trace]:
+            place = frame[0]
+            facts.append(f"source = {frame[1]}")
+        if meta.get("seq_nr", -1) >= 0:
+            facts.append(f"seq_nr = {meta['seq_nr']}")
+        if calls := meta.get("source_fn_stack") or meta.get("fwd_source_fn_stack"):
+            place = f"{string(_spelling(calls[-1][1]))}({place})"
+        return f"fused<{{{', '.join(facts)}}}>[{place}]" if facts else place

@@ -1,0 +1,88 @@
+"""The symbols of one graph, and SymPy's size expressions in terms of them."""
+
+import functools
+import operator
+
+import sympy
+import torch
+from torch.utils._sympy import functions
+
+from thunder.importer.polynomial import Polynomial
+from thunder.importer.syntax import fits_int64
+
+_OPERATIONS = (
+    (functions.FloorDiv, "floordiv"),
+    ((functions.Mod, functions.PythonMod, sympy.Mod), "mod"),
+    ((functions.Max, sympy.Max), "max"),
+    ((functions.Min, sympy.Min), "min"),
+)
+
+Integer = int | torch.SymInt
+
+
+def expression_of(number: Integer) -> sympy.Expr:
+    return number.node.expr if isinstance(number, torch.SymInt) else sympy.Integer(number)
+
+
+def _call(name: str, left: Polynomial, right: Polynomial) -> Polynomial:
+    return Polynomial.atom(f"{name}({left}, {right})")
+
+
+class Symbols:
+    """Knows which expressions have a value at the point that the importer has reached."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.hints: dict[str, int] = {}
+        self._known: dict[sympy.Expr, Polynomial] = {}
+
+    def spell(self, expression: sympy.Expr) -> Polynomial | None:
+        """None if it has a symbol that is not bound, or an operation that the dialect lacks."""
+        polynomial = self._known.get(expression) or self._translate(expression)
+        if polynomial:
+            self._known[expression] = polynomial
+        return polynomial
+
+    def spell_or_bind(self, number: Integer, *, is_size: bool) -> Polynomial:
+        return self.spell(expression_of(number)) or self.bind(number, is_size=is_size)
+
+    def bind(self, number: Integer, *, is_size: bool) -> Polynomial:
+        """A new symbol, which the caller must put where it is a whole size, stride or int.
+
+        If tracing only assumed the number to equal something known, the assertion that follows
+        compares this symbol with that, and so really checks it.
+        """
+        expression, hint = expression_of(number), None
+        if isinstance(number, torch.SymInt):
+            hint = number.node.hint
+            is_size = is_size or number.node.shape_env.bound_sympy(expression).lower >= 0
+        name = f"{'s' if is_size else 'n'}{self.count}"
+        self.count += 1
+        if hint is not None and fits_int64(hint):
+            self.hints[name] = int(hint)
+        symbol = Polynomial.atom(name)
+        if not self.spell(expression):
+            self._known[expression] = symbol
+        return symbol
+
+    def _translate(self, expression: sympy.Expr) -> Polynomial | None:
+        if expression.is_Integer:
+            return Polynomial.constant(int(expression)) if fits_int64(int(expression)) else None
+        operands = []
+        for argument in expression.args:
+            if not (operand := self.spell(argument)):
+                return None
+            operands.append(operand)
+
+        if expression.is_Add:
+            return functools.reduce(operator.add, operands)
+        if expression.is_Mul:
+            return functools.reduce(operator.mul, operands)
+        if isinstance(expression, sympy.Pow | functions.PowByNatural):
+            exponent = expression.args[1]
+            is_product = exponent.is_Integer and 0 < exponent < 64
+            return functools.reduce(operator.mul, operands[:1] * exponent) if is_product else None
+        for kinds, name in _OPERATIONS:
+            if isinstance(expression, kinds):
+                return functools.reduce(functools.partial(_call, name), operands)
+        return None

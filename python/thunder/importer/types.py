@@ -1,0 +1,120 @@
+"""The dialect's types for the example values that tracing recorded."""
+
+from collections.abc import Hashable, Iterable, Sequence
+
+import sympy
+import torch
+from torch.utils._sympy.functions import Max
+
+from thunder.importer.polynomial import Polynomial
+from thunder.importer.symbols import Symbols, expression_of
+from thunder.importer.syntax import DTYPES, string
+
+OBJECT = "!thunder.object"
+
+
+def is_plain_tensor(value: object) -> bool:
+    """Whether its elements are the bits at its strides. Any other tensor is an object to us."""
+    return (
+        isinstance(value, torch.Tensor)
+        and value.layout is torch.strided
+        and value.dtype in DTYPES
+        and not (value.is_nested or value.is_conj() or value.is_neg() or value._is_zerotensor())
+    )
+
+
+def _is_symbol(number: object) -> bool:
+    return isinstance(number, torch.SymInt) and number.node.expr.is_Symbol
+
+
+def _without_empty_case(stride: sympy.Expr, sizes: Sequence[sympy.Expr]) -> sympy.Expr:
+    """PyTorch multiplies by `max(1, size)`, which matters only where no stride does."""
+    replacements = {
+        term: term.args[1] if term.args[0] == 1 else term.args[0]
+        for term in stride.atoms(Max)
+        if any(set(term.args) == {sympy.S.One, size} for size in sizes)
+    }
+    return stride.xreplace(replacements) if replacements else stride
+
+
+class Types:
+    """Spelling a type binds its new symbols. Tensor types get aliases, which parse faster."""
+
+    def __init__(self, symbols: Symbols) -> None:
+        self._symbols = symbols
+        self._by_metadata: dict[Hashable, str] = {}
+        self._aliases: dict[str, str] = {}
+
+    def definitions(self) -> list[str]:
+        return [f"{alias} = {text}" for text, alias in self._aliases.items()]
+
+    def bind_plain_symbols(self, examples: Iterable[object]) -> None:
+        """Binds the symbols that stand alone, so that expressions beside them can be spelled."""
+        for example in examples:
+            if isinstance(example, torch.SymInt):
+                if _is_symbol(example):
+                    self._symbols.spell_or_bind(example, is_size=False)
+            elif getattr(example, "_has_symbolic_sizes_strides", False):
+                assert isinstance(example, torch.Tensor)
+                if is_plain_tensor(example):
+                    self._bind_plain_sizes(example)
+
+    def of(self, example: object) -> str:
+        if isinstance(example, torch.Tensor):
+            return self._tensor(example) if is_plain_tensor(example) else OBJECT
+        if isinstance(example, bool | torch.SymBool):
+            return "!thunder.bool"
+        if isinstance(example, float | torch.SymFloat):
+            return "!thunder.float"
+        return OBJECT
+
+    def _bind_plain_sizes(self, tensor: torch.Tensor) -> None:
+        sizes = [expression_of(size) for size in tensor.shape]
+        strides = [stride for size, stride in zip(sizes, tensor.stride(), strict=True) if size != 1]
+        for number in (*tensor.shape, *(() if 0 in sizes else strides)):
+            if _is_symbol(number):
+                self._symbols.spell_or_bind(number, is_size=True)
+
+    def _tensor(self, tensor: torch.Tensor) -> str:
+        layout: tuple[Hashable, ...] = (*tensor.shape, *tensor.stride())
+        if tensor._has_symbolic_sizes_strides:
+            layout = tuple(n.node.expr if isinstance(n, torch.SymInt) else n for n in layout)
+        metadata = (layout, tensor.dtype, tensor.device)
+        alias = self._by_metadata.get(metadata)
+        if alias is None:
+            alias = self._aliases.setdefault(self._spell(tensor), f"!t{len(self._aliases)}")
+            self._by_metadata[metadata] = alias
+        return alias
+
+    def _spell(self, tensor: torch.Tensor) -> str:
+        sizes = [self._symbols.spell_or_bind(size, is_size=True) for size in tensor.shape]
+        text = f"[{', '.join(map(str, sizes))}], {DTYPES[tensor.dtype]}"
+        if tensor.device.type != "cpu":
+            text += f", {string(str(tensor.device))}"
+        if strides := self._strides(tensor, sizes):
+            text += f", strides [{', '.join(strides)}]"
+        return f"!thunder.tensor<{text}>"
+
+    def _strides(self, tensor: torch.Tensor, sizes: Sequence[Polynomial]) -> list[str] | None:
+        """None if they are contiguous. Those that address nothing count as contiguous."""
+        lengths = [expression_of(size) for size in tensor.shape]
+        if 0 in lengths:
+            return None
+        steps = [_without_empty_case(expression_of(stride), lengths) for stride in tensor.stride()]
+
+        def stride(dim: int) -> Polynomial:
+            if spelled := self._symbols.spell(steps[dim]):
+                return spelled
+            # A size that became one new symbol is still a factor of the strides outside it.
+            for inner, length in enumerate(lengths):
+                if length != 1 and sympy.expand(length * steps[inner] - steps[dim]) == 0:
+                    return sizes[inner] * stride(inner)
+            return self._symbols.spell_or_bind(tensor.stride(dim), is_size=True)
+
+        actual, contiguous = [], []
+        dense = Polynomial.constant(1)
+        for dim in reversed(range(len(sizes))):
+            contiguous.append(str(dense))
+            actual.append(str(dense if lengths[dim] == 1 else stride(dim)))
+            dense *= sizes[dim]
+        return None if actual == contiguous else actual[::-1]
