@@ -14,6 +14,7 @@ thunder_library(ThunderDecompose
   Reductions.cpp
   Shapes.cpp
   Softmax.cpp
+  Storage.cpp
   Tensor.cpp
   TorchOp.cpp
   Unary.cpp

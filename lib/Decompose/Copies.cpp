@@ -1,27 +1,10 @@
 // Operators that move elements into a new tensor.
 
+#include "Storage.h"
 #include "Table.h"
-
-#include "thunder/Dialect/Traits.h"
 
 namespace thunder::decomposition {
 namespace {
-
-/// Eager's `copy` and scatters clone the whole storage of `self`, and `as_strided` can see that.
-void requireOnlyElementsAreRead(Value result) {
-  SmallVector<Value> pending{result};
-  llvm::DenseSet<Operation *> seen;
-  while (!pending.empty())
-    for (Operation *user : pending.pop_back_val().getUsers()) {
-      auto call = dyn_cast<Call>(user);
-      StringRef target = call ? call.getTarget() : "";
-      require(!target.starts_with("aten::as_strided"), "as_strided reads its result's storage");
-      bool keepsStorage = isView(user) || (call && call.getAliases()) || target == "aten::copy" ||
-                          target.ends_with("_scatter");
-      if (keepsStorage && seen.insert(user).second)
-        llvm::append_range(pending, user->getResults());
-    }
-}
 
 Tensor copyOf(const TorchOp &op, StringRef name) {
   require(op.typeOf(name).getDevice() == op.builder.getDevice(), "it copies between devices");

@@ -1,8 +1,7 @@
 // Operators whose results share their operand's storage.
 
+#include "Storage.h"
 #include "Table.h"
-
-#include "thunder/Dialect/Views.h"
 
 namespace thunder::decomposition {
 namespace {
@@ -82,10 +81,9 @@ Tensors split(const TorchOp &op) {
   return pieces;
 }
 
-/// A kernel reinterprets values and not storage, which is the same as long as no one can tell.
 Tensor viewAsDtype(const TorchOp &op) {
   Tensor self = base(op);
-  require(!isStorageObserved(op.result()), "its result has to share the operand's storage");
+  requireOnlyRead(op.result());
   require(self.dtype() != DType::Bool && op.dtype() != DType::Bool,
           "kernels do not keep a bool as a byte");
   return op.builder.elementwise("bitcast", self, op.dtype());

@@ -103,6 +103,7 @@ func.func @split_gives_a_shorter_last_piece(%x: !f32_4x8) -> (!f32_4x6_rows, !f3
 // CHECK-NEXT: prims.bitcast %arg0
 func.func @view_as_dtype_is_a_bitcast(%x: !f32_4) -> !i32_4 {
   %bits = thunder.aten.view.dtype(%x, dtype<i32>) aliases : (!f32_4) -> !i32_4
-  %r = thunder.aten.bitwise_not(%bits) : (!i32_4) -> !i32_4
+  %detached = thunder.aten.detach(%bits) aliases : (!i32_4) -> !i32_4
+  %r = thunder.aten.bitwise_not(%detached) : (!i32_4) -> !i32_4
   return %r : !i32_4
 }

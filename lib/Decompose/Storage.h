@@ -1,0 +1,15 @@
+// A kernel makes elements, and no storage around or under them. These refuse a decomposition where
+// the rest of the graph could tell.
+
+#pragma once
+
+#include "Tensor.h"
+
+namespace thunder::decomposition {
+
+/// For a result that in eager is a clone of all its operand's storage.
+void requireOnlyElementsAreRead(Value result);
+/// For a result that in eager is an alias.
+void requireOnlyRead(Value result);
+
+} // namespace thunder::decomposition
