@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 class CompileError(RuntimeError):
@@ -36,7 +36,7 @@ class Program:
 
 def load(
     program: bytes,
-    callbacks: dict[str, Callable[..., Iterable[Any]]] = ...,
+    callbacks: dict[str, Callable[..., list[Any]]] = ...,
     literals: dict[int, Any] = ...,
 ) -> Program:
     """`literals` are outputs that the program does not compute, by rising position."""

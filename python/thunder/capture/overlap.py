@@ -17,7 +17,7 @@ Sharing = tuple[tuple[tuple[int, int], ...], ...]
 
 def _sharing(*tensors: torch.Tensor) -> Sharing:
     """For each storage that several tensors share, their positions and their offsets in it."""
-    storages = list(map(torch._C._storage_id, tensors))
+    storages = list(map(torch._C._storage_id, tensors))  # type: ignore[attr-defined]
     if len(set(storages)) == len(storages):
         return ()
     groups: dict[int, list[tuple[int, int]]] = {}

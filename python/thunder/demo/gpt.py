@@ -21,8 +21,8 @@ class Block(nn.Module):
         query, key, value = qkv.permute(2, 0, 3, 1, 4)
         attended = F.scaled_dot_product_attention(query, key, value, is_causal=True)
         x = x + self.projection(attended.transpose(1, 2).flatten(2))
-        hidden: torch.Tensor = self.down(F.gelu(self.up(self.mlp_norm(x)), approximate="tanh"))
-        return x + hidden
+        hidden = F.gelu(self.up(self.mlp_norm(x)), approximate="tanh")
+        return torch.add(x, self.down(hidden))
 
 
 class Gpt(nn.Module):

@@ -52,7 +52,7 @@ def _is_token(node: Node) -> bool:
 def _share_storage(operands: Sequence[Value], results: Sequence[Value]) -> bool:
     def storages(values: Sequence[Value]) -> set[int]:
         tensors = (value.example for value in values if value.type != OBJECT)
-        return {torch._C._storage_id(t) for t in tensors if isinstance(t, torch.Tensor)}
+        return {t.untyped_storage()._cdata for t in tensors if isinstance(t, torch.Tensor)}
 
     return not storages(operands).isdisjoint(storages(results))
 
@@ -129,10 +129,11 @@ class _Importer:
         if node.op != "call_function" or not callable(target):
             raise _C.CompileError(
                 f"cannot import '{node.format_node()}': "
-                "a graph must be traced down to functions, with no methods or modules"
+                "a graph must be traced down to functions, with no methods or modules\n"
+                f"{node.stack_trace or ''}".rstrip()
             )
 
-        args = list(map_arg(node.args, self._meanings.get))
+        args: list[Any] = list(map_arg(node.args, self._meanings.get))
         kwargs = map_arg(node.kwargs, self._meanings.get) if node.kwargs else {}
         if target is operator.getitem and isinstance(args[0], list | tuple):
             return args[0][args[1]]

@@ -12,6 +12,8 @@ from thunder.importer.syntax import DTYPES, string
 
 OBJECT = "!thunder.object"
 
+_MAX_RANK = 64
+
 
 def is_plain_tensor(value: object) -> bool:
     """Whether its elements are the bits at its strides. Any other tensor is an object to us."""
@@ -19,6 +21,7 @@ def is_plain_tensor(value: object) -> bool:
         isinstance(value, torch.Tensor)
         and value.layout is torch.strided
         and value.dtype in DTYPES
+        and value.dim() <= _MAX_RANK
         and not (value.is_nested or value.is_conj() or value.is_neg() or value._is_zerotensor())
     )
 

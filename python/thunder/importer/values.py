@@ -52,8 +52,6 @@ def example_of(node: Node) -> Any:
         if all("val" in user.meta for user in items.values()):
             count = 1 + max(index for index in items if isinstance(index, int))
             return [items[i].meta["val"] if i in items else None for i in range(count)]
-    if node.target is operator.getitem:
-        return operator.getitem(*map_arg(node.args, example_of))
-    args, kwargs = map_arg((node.args, node.kwargs), example_of)
+    args, kwargs = map_arg(node.args, example_of), map_arg(node.kwargs, example_of)
     with detect_fake_mode([other.meta.get("val") for other in node.graph.nodes]) or nullcontext():
         return node.target(*args, **kwargs)
