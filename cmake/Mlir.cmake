@@ -13,7 +13,7 @@ include(AddMLIR)
 
 # Distributions point MLIR's and lld's archives at the shared libLLVM. Point them at its archives.
 llvm_map_components_to_libnames(llvm_archives
-  native nvptxcodegen passes lto option debuginfodwarf frontendopenmp irreader linker)
+  native nvptxcodegen nvptxdesc nvptxinfo passes lto dtlto option debuginfodwarf frontendopenmp irreader linker)
 add_library(ThunderLLVM INTERFACE)
 target_link_libraries(ThunderLLVM INTERFACE ${llvm_archives})
 get_directory_property(imported IMPORTED_TARGETS)

@@ -31,7 +31,8 @@ ParseResult parseWordLiteral(AsmParser &parser, StringRef word, Attribute &liter
     literal = builder.getF64FloatAttr(word == "inf" ? INFINITY : NAN);
   } else if (word == "size") {
     literal = SizeAttr::parse(parser, {});
-    if (auto size = llvm::dyn_cast_if_present<SizeAttr>(literal); size && size.getValue().isConstant())
+    if (auto size = llvm::dyn_cast_if_present<SizeAttr>(literal);
+        size && size.getValue().isConstant())
       literal = builder.getI64IntegerAttr(size.getValue().constantTerm());
   } else if (word == "complex") {
     Attribute real;
@@ -101,8 +102,9 @@ LogicalResult verifyArgument(Operation *op, Attribute argument, unsigned &nextOp
   auto typed = dyn_cast<mlir::TypedAttr>(argument);
   bool isNumber = isa<mlir::IntegerAttr, mlir::FloatAttr>(argument) &&
                   (typed.getType().isSignlessInteger(64) || typed.getType().isF64());
-  if (!isNumber && !isa<mlir::UnitAttr, mlir::BoolAttr, mlir::StringAttr, SizeAttr, OptionAttr,
-                        ComplexAttr>(argument))
+  if (!isNumber &&
+      !isa<mlir::UnitAttr, mlir::BoolAttr, mlir::StringAttr, SizeAttr, OptionAttr, ComplexAttr>(
+          argument))
     return op->emitOpError() << "cannot take " << argument << " as an argument";
   return success();
 }
@@ -231,7 +233,8 @@ void printCall(mlir::OpAsmPrinter &printer, Operation *op) {
     printer << " " << stringifyEffect(*effect);
   if (call.getAliases())
     printer << " aliases";
-  printer.printOptionalAttrDict(op->getAttrs(), {"target", "args", "keywords", "effect", "aliases"});
+  printer.printOptionalAttrDict(op->getAttrs(),
+                                {"target", "args", "keywords", "effect", "aliases"});
   printer << " : ";
   printer.printFunctionalType(op);
 }

@@ -41,8 +41,8 @@ LogicalResult RegionOp::verifyRegions() {
 LogicalResult LaunchOp::verifySymbolUses(mlir::SymbolTableCollection &tables) {
   auto callee = tables.lookupNearestSymbolFrom<mlir::func::FuncOp>(*this, getCalleeAttr());
   if (!callee || callee.isExternal() || !callee->hasAttr(kExecutorAttr))
-    return emitOpError() << "names " << getCalleeAttr() << ", which is no function with a body and a "
-                         << kExecutorAttr;
+    return emitOpError() << "names " << getCalleeAttr()
+                         << ", which is no function with a body and a " << kExecutorAttr;
   if (!llvm::equal(callee.getArgumentTypes(), getOperandTypes()) ||
       !llvm::equal(callee.getResultTypes(), getResultTypes()))
     return emitOpError() << "does not match its callee's type " << callee.getFunctionType();

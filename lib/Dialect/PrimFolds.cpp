@@ -156,8 +156,9 @@ LogicalResult CatOp::canonicalize(CatOp op, PatternRewriter &rewriter) {
 }
 
 LogicalResult BroadcastInDimOp::canonicalize(BroadcastInDimOp op, PatternRewriter &rewriter) {
-  return composeViews(
-      op, rewriter, [&](BroadcastInDimOp inner) { op.setDims(pick(op.getDims(), inner.getDims())); });
+  return composeViews(op, rewriter, [&](BroadcastInDimOp inner) {
+    op.setDims(pick(op.getDims(), inner.getDims()));
+  });
 }
 
 LogicalResult ReshapeOp::canonicalize(ReshapeOp op, PatternRewriter &rewriter) {

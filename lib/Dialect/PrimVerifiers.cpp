@@ -186,9 +186,10 @@ LogicalResult SliceOp::verify() {
 }
 
 LogicalResult FlipOp::verify() {
-  return success(succeeded(verifyRisingDims(*this, getDims(), getType().getRank())) &&
-                 succeeded(verifySizes(*this, "a result", getType(), getA().getType().getSizes())) &&
-                 succeeded(verifyMove(*this, getA())));
+  return success(
+      succeeded(verifyRisingDims(*this, getDims(), getType().getRank())) &&
+      succeeded(verifySizes(*this, "a result", getType(), getA().getType().getSizes())) &&
+      succeeded(verifyMove(*this, getA())));
 }
 
 LogicalResult PadOp::verify() {
@@ -204,10 +205,11 @@ LogicalResult PadOp::verify() {
 }
 
 LogicalResult UpdateSliceOp::verify() {
-  return success(succeeded(verifySizes(*this, "a result", getType(), getA().getType().getSizes())) &&
-                 succeeded(verifyWindow(*this, getType(), getUpdate().getType(),
-                                        getStarts().getValue(), getSteps())) &&
-                 succeeded(verifyMove(*this, getOperands())));
+  return success(
+      succeeded(verifySizes(*this, "a result", getType(), getA().getType().getSizes())) &&
+      succeeded(verifyWindow(*this, getType(), getUpdate().getType(), getStarts().getValue(),
+                             getSteps())) &&
+      succeeded(verifyMove(*this, getOperands())));
 }
 
 LogicalResult CatOp::verify() {

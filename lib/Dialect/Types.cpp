@@ -101,8 +101,7 @@ mlir::ParseResult parseExprs(AsmParser &parser, Exprs &exprs) {
 bool isDevice(StringRef text) {
   auto [kind, index] = text.split(':');
   unsigned number = 0;
-  return !kind.empty() &&
-         llvm::all_of(kind, [](char c) { return llvm::isAlnum(c) || c == '_'; }) &&
+  return !kind.empty() && llvm::all_of(kind, [](char c) { return llvm::isAlnum(c) || c == '_'; }) &&
          (kind.size() == text.size() || !index.getAsInteger(10, number));
 }
 
@@ -161,7 +160,8 @@ Exprs contiguousStrides(ArrayRef<Expr> sizes) {
 }
 
 std::string toString(ArrayRef<Expr> exprs) {
-  return "[" + llvm::join(llvm::map_range(exprs, [](const Expr &e) { return e.str(); }), ", ") + "]";
+  return "[" + llvm::join(llvm::map_range(exprs, [](const Expr &e) { return e.str(); }), ", ") +
+         "]";
 }
 
 FailureOr<Expr> parseExpr(AsmParser &parser) { return parseSum(parser, 0); }

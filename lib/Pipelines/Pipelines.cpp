@@ -1,5 +1,6 @@
 #include "thunder/Pipelines/Pipelines.h"
 
+#include "thunder/Cpu/Passes.h"
 #include "thunder/Dialect/Types.h"
 #include "thunder/Transforms/Passes.h"
 
@@ -44,6 +45,18 @@ const Stage kStages[] = {
                 const PipelineOptions &) { passes.addNestedPass<FuncOp>(createFusePass()); }},
     {"outline",
      [](OpPassManager &passes, const PipelineOptions &) { passes.addPass(createOutlinePass()); }},
+    {"schedule",
+     [](OpPassManager &passes, const PipelineOptions &options) {
+       passes.addNestedPass<FuncOp>(cpu::createCpuSchedulePass({.threads = options.threads}));
+     }},
+    {"lower", [](OpPassManager &passes,
+                 const PipelineOptions &) { passes.addPass(cpu::createCpuLowerPass()); }},
+    {"to-llvm", [](OpPassManager &passes,
+                   const PipelineOptions &) { passes.addPass(cpu::createCpuToLLVMPass()); }},
+    {"link",
+     [](OpPassManager &passes, const PipelineOptions &options) {
+       passes.addPass(cpu::createCpuLinkPass({.threads = options.threads}));
+     }},
     {"plan-buffers",
      [](OpPassManager &passes, const PipelineOptions &) {
        passes.addNestedPass<FuncOp>(createPlanBuffersPass());
@@ -77,6 +90,8 @@ ArrayRef<StringRef> pipelineStages() {
 void registerPasses() {
   static std::once_flag once;
   std::call_once(once, [] {
+    cpu::registerCpuExecutor();
+    cpu::registerCpuPasses();
     registerTransformsPasses();
     mlir::registerPassPipeline(
         "thunder-pipeline", "Compiles imported graphs to the form that exports as a program",
@@ -88,6 +103,7 @@ void registerPasses() {
 
 void registerDialects(mlir::DialectRegistry &registry) {
   registry.insert<ThunderDialect, mlir::func::FuncDialect>();
+  cpu::registerCpuDialects(registry);
 }
 
 } // namespace thunder

@@ -18,7 +18,8 @@ void replaceByParts(Call call, Decomposition &decomposition) {
     if (isPrim(&part))
       claim(&part, fuser);
     else if (!fuser.empty())
-      claim(&part, kTorchExecutor, "it is the part of " + call.getTarget().str() + " that PyTorch runs");
+      claim(&part, kTorchExecutor,
+            "it is the part of " + call.getTarget().str() + " that PyTorch runs");
   }
   call->getBlock()->getOperations().splice(call->getIterator(), decomposition.ops.getOperations());
 

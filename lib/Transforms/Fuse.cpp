@@ -1,3 +1,6 @@
+#include "FusionGraph.h"
+#include "Regions.h"
+
 #include "thunder/Transforms/Passes.h"
 
 namespace thunder {
@@ -7,9 +10,55 @@ namespace thunder {
 
 namespace {
 
+/// Rebuilds the graph in the new order at the end of its block, then erases the prims left behind.
+void rewrite(mlir::Block &graph, const FusionGraph &fusion, const FusionRoots &roots,
+             RegionMaker &regions) {
+  OpBuilder builder = OpBuilder::atBlockEnd(&graph);
+  llvm::DenseMap<Value, Value> stored;
+  Operation *firstKept = nullptr;
+  for (const FusionGraph::Unit *unit : fusion.unitsInOrder()) {
+    Operation *op = unit->ops.front();
+    if (unit->fuser) {
+      op = regions.wrap(builder, *unit->fuser, unit->ops, unit->outputs);
+      for (auto [output, result] : llvm::zip(unit->outputs, op->getResults()))
+        stored[output] = result;
+    } else {
+      op->moveBefore(&graph, graph.end());
+    }
+    firstKept = firstKept ? firstKept : op;
+  }
+
+  for (Operation &op : llvm::make_range(firstKept->getIterator(), graph.end())) {
+    for (mlir::OpOperand &operand : op.getOpOperands())
+      operand.set(stored.lookup_or(operand.get(), operand.get()));
+    if (roots.isAlias(&op))
+      claim(&op, kTorchExecutor, "it is a view, which needs no kernel");
+  }
+  while (Operation *leftover = firstKept->getPrevNode())
+    leftover->erase();
+}
+
 struct Fuse : impl::FusePassBase<Fuse> {
   using Base::Base;
-  void runOnOperation() override {}
+
+  void runOnOperation() override {
+    mlir::func::FuncOp function = getOperation();
+    if (function.isPrivate())
+      return;
+    if (!function.getBody().hasOneBlock()) {
+      function.emitOpError() << "must have one block to be fused";
+      return signalPassFailure();
+    }
+    mlir::Block &graph = function.front();
+    kernel::Hints hints(function);
+    FusionRoots roots(graph, hints);
+    FusionGraph fusion(graph, roots, hints);
+    if (merge)
+      fusion.mergeKernels();
+    RegionMaker regions;
+    rewrite(graph, fusion, roots, regions);
+    groupRuns(graph, regions);
+  }
 };
 
 } // namespace

@@ -60,9 +60,9 @@ struct Outline : impl::OutlinePassBase<Outline> {
           symbols.insert(*twin);
         }
         OpBuilder builder(region);
-        region.replaceAllUsesWith(LaunchOp::create(builder, region.getLoc(), region.getResultTypes(),
-                                                   region.getLabel(), twin->getName(),
-                                                   region.getInputs()));
+        region.replaceAllUsesWith(LaunchOp::create(builder, region.getLoc(),
+                                                   region.getResultTypes(), region.getLabel(),
+                                                   twin->getName(), region.getInputs()));
         region.erase();
       }
   }

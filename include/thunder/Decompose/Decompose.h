@@ -6,8 +6,8 @@ namespace thunder {
 
 /// Builds, at the builder's insertion point, the prims that compute the results of `call`, and
 /// leaves `call` as it is. The values have exactly the types of its results; one is null only where
-/// that type is `none`. A decomposition may hold torch calls too, for what only PyTorch may do, such
-/// as a random draw.
+/// that type is `none`. A decomposition may hold torch calls too, for what only PyTorch may do,
+/// such as a random draw.
 ///
 /// On failure `whyNot` says why, in a phrase for users, and unused ops may be left behind. So build
 /// into a scratch block.

@@ -38,8 +38,8 @@ inline constexpr llvm::StringLiteral kExecutorAttr = "thunder.executor";
 inline constexpr llvm::StringLiteral kUnfusedAttr = "thunder.unfused";
 /// On a graph's argument: its name in the user's program.
 inline constexpr llvm::StringLiteral kNameAttr = "thunder.name";
-/// On a graph or an outlined function: a dictionary of typical values by symbol, as in `{s0 = 128}`.
-/// They steer heuristics only.
+/// On a graph or an outlined function: a dictionary of typical values by symbol, as in `{s0 =
+/// 128}`. They steer heuristics only.
 inline constexpr llvm::StringLiteral kHintsAttr = "thunder.hints";
 /// On an outlined function for which code was generated: a `KernelAttr`.
 inline constexpr llvm::StringLiteral kKernelAttr = "thunder.kernel";

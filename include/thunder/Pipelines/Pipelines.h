@@ -14,8 +14,8 @@ namespace thunder {
 void registerPasses();
 void registerDialects(mlir::DialectRegistry &registry);
 
-/// The values of `thunder-pipeline{until=...}`, in order. The last is the default, and gives IR that
-/// can be exported as a program.
+/// The values of `thunder-pipeline{until=...}`, in order. The last is the default, and gives IR
+/// that can be exported as a program.
 llvm::ArrayRef<llvm::StringRef> pipelineStages();
 
 } // namespace thunder

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "thunder/Codegen/Evaluator.h"
+
+namespace thunder::codegen {
+
+/// Reductions that run side by side. Their state is that of each `Reducer`, one after another.
+class Accumulators {
+public:
+  Accumulators(Ir &ir, const kernel::Plan &plan, ArrayRef<kernel::NodeId> reductions);
+
+  bool empty() const { return reducers.empty(); }
+  /// The nodes that `add` reads.
+  SmallVector<kernel::NodeId> operands() const;
+
+  Vals identity(unsigned lanes) const;
+  /// Takes in the elements at the evaluator's lanes, which may be fewer than the state's.
+  Vals add(const Vals &state, Evaluator &evaluator) const;
+  Vals combine(const Vals &a, const Vals &b) const;
+  Vals combineLanes(const Vals &state) const;
+  Vals widen(const Vals &state) const;
+  /// Makes the results known to `evaluator`.
+  void finish(const Vals &state, Evaluator &evaluator) const;
+
+private:
+  struct Member {
+    kernel::NodeId node;
+    Reducer reducer;
+    unsigned first;
+    unsigned size;
+
+    Vals of(const Vals &state) const { return Vals(ArrayRef(state).slice(first, size)); }
+  };
+
+  Vals forEach(llvm::function_ref<Vals(const Member &)> function) const;
+
+  const kernel::Plan *plan;
+  SmallVector<Member> reducers;
+};
+
+/// What one pass over the reduced axes computes.
+struct Pass {
+  /// The reductions over `plan.reduced` and the full-size stores that belong to pass `number`.
+  Pass(Ir &ir, const kernel::Plan &plan, unsigned number);
+
+  /// Stores, after computing everything, so that a result may overwrite an operand.
+  Vals step(Evaluator &evaluator, const Vals &state) const;
+
+  Accumulators accumulators;
+  SmallVector<const kernel::Store *> stores;
+  SmallVector<kernel::NodeId> roots;
+};
+
+/// The reductions among `reductions` whose operands are known in pass `number`.
+SmallVector<kernel::NodeId> reductionsOfPass(const kernel::Plan &plan,
+                                             ArrayRef<kernel::NodeId> reductions, unsigned number);
+/// Emits the stores that run along just `axes`.
+void emitStoresAlong(const kernel::Plan &plan, kernel::AxisSet axes, Evaluator &evaluator);
+
+} // namespace thunder::codegen

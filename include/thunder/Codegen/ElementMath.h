@@ -1,0 +1,66 @@
+// What each elementwise prim and reduction does to elements, on any target.
+
+#pragma once
+
+#include "thunder/Codegen/Ir.h"
+#include "thunder/Runtime/KernelAbi.h"
+
+namespace thunder::codegen {
+
+/// Bad data, found in the lanes where `condition` holds. For a bad index, the rest describes it.
+struct Fault {
+  abi::FaultKind kind;
+  Val condition;
+  Val index;
+  Val size;
+  int64_t dim = 0;
+};
+
+/// What differs between targets in computing an element.
+class Target {
+public:
+  virtual ~Target() = default;
+  /// A function of f32 or f64 values, by its name in C's `math.h`.
+  virtual Val mathFunction(StringRef name, ArrayRef<Val> arguments) = 0;
+  virtual void report(const Fault &fault) = 0;
+};
+
+/// In registers a bool is an i1, and a bf16 is an i16 with its bits. In memory a bool is an i8.
+Type registerType(mlir::MLIRContext *context, DType dtype);
+Type memoryType(mlir::MLIRContext *context, DType dtype);
+Val fromMemory(Val loaded, DType dtype);
+Val toMemory(Val value, DType dtype);
+
+Val convertElement(Val value, DType from, DType to);
+Val constantElement(Ir &ir, Attribute number, DType dtype);
+/// Faults count only in the lanes of `mask`, if there is one.
+Val computeElement(Operation *prim, ArrayRef<Val> operands, Val mask, Target &target);
+
+/// One reduction, as a state and a way to combine two states in any order.
+class Reducer {
+public:
+  Reducer(Ir &ir, Operation *reduction);
+
+  Vals identity(unsigned lanes) const;
+  /// The state of one element, given with its position for an argmax or argmin.
+  Vals start(ArrayRef<Val> operands) const;
+  Vals combine(const Vals &a, const Vals &b) const;
+  /// Combines a vector state's lanes, of which there are a power of two.
+  Vals combineLanes(Vals state) const;
+  /// The state in the form for long runs: f32 sums become f64. `combine` takes either form.
+  Vals widen(Vals state) const;
+  Val finish(const Vals &state) const;
+  /// Whether `widen` gains accuracy.
+  bool drifts() const { return kind == Kind::Sum && working == DType::F32; }
+
+private:
+  enum class Kind : uint8_t { Sum, Product, Max, Min };
+
+  Ir *ir;
+  Kind kind;
+  bool wantsPosition;
+  DType operand;
+  DType working;
+};
+
+} // namespace thunder::codegen

@@ -1,0 +1,32 @@
+include "mlir/Pass/PassBase.td"
+
+def CpuSchedulePass : Pass<"thunder-cpu-schedule", "::mlir::func::FuncOp"> {
+  let summary = "Chooses how each CPU kernel's loops map to vectors and threads";
+  let description = [{
+    Records the choice as `thunder.schedule` on each outlined function of the `cpu` executor. Fails
+    on a function that no single loop nest can compute.
+  }];
+  let options = [
+    Option<"threads", "threads", "unsigned", "1", "The number of threads to tune for">,
+    Option<"vectorBits", "vector-bits", "unsigned", "0", "A vector register's width; the host's if 0">
+  ];
+}
+
+def CpuLowerPass : Pass<"thunder-cpu-lower", "::mlir::ModuleOp"> {
+  let summary = "Generates the loops of each scheduled CPU kernel";
+  let description = [{
+    Adds a nested module of scf, vector and arith code for each kernel, and tells how to launch it in
+    the function's `thunder.kernel`. The function keeps its prims, for traces.
+  }];
+}
+
+def CpuToLLVMPass : Pass<"thunder-cpu-to-llvm", "::mlir::ModuleOp"> {
+  let summary = "Converts the CPU kernels' code to the LLVM dialect";
+}
+
+def CpuLinkPass : Pass<"thunder-cpu-link", "::mlir::ModuleOp"> {
+  let summary = "Compiles the CPU kernels' code for the host, into `thunder.cpu_binary`";
+  let options = [
+    Option<"threads", "threads", "unsigned", "1", "The number of threads to compile on">
+  ];
+}

@@ -1,0 +1,109 @@
+// What a region computes, as one loop nest. Nothing here depends on the target.
+
+#pragma once
+
+#include "thunder/Kernel/Hints.h"
+
+namespace thunder::kernel {
+
+using NodeId = unsigned;
+/// Bit `i` stands for axis `i`.
+using AxisSet = uint64_t;
+
+inline AxisSet only(unsigned axis) { return AxisSet(1) << axis; }
+SmallVector<unsigned> axesIn(AxisSet set);
+inline Expr axisVariable(unsigned axis) { return Expr::variable(Expr::Kind::Axis, axis); }
+
+/// One element, as a function of the loop axes. Views have become index expressions, which may name
+/// a `CheckedIndex` node as an `Element` variable.
+struct Node {
+  enum class Kind : uint8_t {
+    Constant,     ///< `value`, converted to the dtype.
+    Position,     ///< The value of `exprs[0]`.
+    Load,         ///< The element of input `source` at offset `exprs[0]`.
+    Compute,      ///< The elementwise prim `op`, applied to the operands.
+    Branch,       ///< Operand 0 if no expression is negative, else operand 1. The other is unsafe.
+    CheckedIndex, ///< The operand, if `op` accepts it in dimension `source` of size `exprs[0]`.
+    Reduce,       ///< The reduction `op` of operand 0 over `reduced`. Operand 1 is its position.
+  };
+
+  Kind kind;
+  DType dtype;
+  SmallVector<NodeId, 3> operands;
+  SmallVector<Expr, 1> exprs;
+  Operation *op = nullptr;
+  Attribute value;
+  unsigned source = 0;
+  AxisSet reduced = 0;
+
+  /// The `CheckedIndex` nodes that `exprs` name.
+  SmallVector<NodeId, 1> indices;
+  /// The axes along which the element varies.
+  AxisSet axes = 0;
+  /// How many passes over the reduced axes must end before the element is known.
+  unsigned passes = 0;
+};
+
+struct Store {
+  unsigned output;
+  NodeId value;
+  Expr offset;
+  /// All axes, or those that a reduction keeps.
+  AxisSet axes;
+};
+
+struct Plan {
+  /// Outermost first, so the last axis is the one along which memory is densest. None has extent 1.
+  Exprs extents;
+  /// Each comes after those it depends on.
+  std::vector<Node> nodes;
+  /// An empty output has none.
+  SmallVector<Store> stores;
+  /// What the reductions reduce. Anything at the same position of the other axes can use their
+  /// results. A kernel may also hold cross reductions, over just those other axes, as the backward
+  /// of a norm does; then `reduced` is the last axis, and their results lead only to stores along
+  /// it.
+  AxisSet reduced = 0;
+
+  SmallVector<TensorType> inputs;
+  SmallVector<TensorType> outputs;
+  Hints hints;
+
+  AxisSet allAxes() const { return only(extents.size()) - 1; }
+  AxisSet kept() const { return allAxes() & ~reduced; }
+  Expr count(AxisSet axes) const;
+  /// The row-major position within `axes`.
+  Expr position(AxisSet axes) const;
+  SmallVector<NodeId> reductionsOver(AxisSet axes) const;
+  SmallVector<NodeId> crossReductions() const { return reductionsOver(kept()); }
+  /// How often the reduced axes must be walked.
+  unsigned numPasses() const;
+  /// The share of the iterations in which each node is computed, guessing that branches split
+  /// evenly.
+  std::vector<double> frequencies() const;
+};
+
+/// How far `expr` moves with each step along `axis`; nothing if the steps can differ.
+std::optional<Expr> strideAlong(const Plan &plan, const Expr &expr, unsigned axis);
+
+/// Flattened pairs of an output and an input that may be one buffer, provided that each step of a
+/// pass loads all that it needs before it stores.
+SmallVector<int64_t> safeOverwrites(const Plan &plan);
+
+/// A rough count of the instructions that an elementwise prim takes.
+unsigned primCost(Operation *op);
+unsigned nodeCost(const Node &node);
+/// Whether a prim can meet data for which eager raises.
+bool canFail(Operation *op);
+
+/// Plans `ops`, which are in order and compute `outputs` from `inputs`. Gives nothing if no single
+/// loop nest can do that, or if its code would be out of proportion to the ops.
+std::optional<Plan> analyze(ArrayRef<Operation *> ops, ValueRange inputs, ValueRange outputs,
+                            const Hints &hints);
+/// Plans an outlined region, or emits an error at it.
+FailureOr<Plan> analyzeFunction(Operation *function);
+
+/// What every fuser that builds on `analyze` has to refuse.
+std::optional<std::string> whyUnplannable(Operation *op);
+
+} // namespace thunder::kernel

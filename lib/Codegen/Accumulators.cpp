@@ -1,0 +1,104 @@
+#include "thunder/Codegen/Accumulators.h"
+
+namespace thunder::codegen {
+
+using kernel::NodeId;
+
+Accumulators::Accumulators(Ir &ir, const kernel::Plan &plan, ArrayRef<NodeId> reductions)
+    : plan(&plan) {
+  unsigned first = 0;
+  for (NodeId node : reductions) {
+    unsigned size = plan.nodes[node].operands.size();
+    reducers.push_back({node, Reducer(ir, plan.nodes[node].op), first, size});
+    first += size;
+  }
+}
+
+SmallVector<NodeId> Accumulators::operands() const {
+  SmallVector<NodeId> nodes;
+  for (const Member &member : reducers)
+    nodes.append(plan->nodes[member.node].operands);
+  return nodes;
+}
+
+Vals Accumulators::forEach(llvm::function_ref<Vals(const Member &)> function) const {
+  Vals state;
+  for (const Member &member : reducers)
+    state.append(function(member));
+  return state;
+}
+
+Vals Accumulators::identity(unsigned lanes) const {
+  return forEach([&](const Member &member) { return member.reducer.identity(lanes); });
+}
+
+Vals Accumulators::add(const Vals &state, Evaluator &evaluator) const {
+  const Evaluator::Lanes &lanes = evaluator.lanes();
+  return forEach([&](const Member &member) {
+    Vals elements = member.reducer.start(llvm::map_to_vector(
+        plan->nodes[member.node].operands, [&](NodeId id) { return evaluator.value(id); }));
+    unsigned width = state[member.first].lanes();
+    for (auto [element, neutral] : llvm::zip(elements, member.reducer.identity(1))) {
+      element = splat(element, lanes.count);
+      if (lanes.mask)
+        element = select(lanes.mask, element, neutral);
+      if (lanes.count == width)
+        continue;
+      unsigned given = std::max(lanes.count, 2U);
+      auto padded = llvm::map_to_vector(llvm::seq<int64_t>(width), [&](int64_t i) -> int64_t {
+        return i < lanes.count ? i : given;
+      });
+      element = pickLanes(splat(element, given), splat(neutral, given), padded);
+    }
+    return member.reducer.combine(member.of(state), elements);
+  });
+}
+
+Vals Accumulators::combine(const Vals &a, const Vals &b) const {
+  return forEach([&](const Member &m) { return m.reducer.combine(m.of(a), m.of(b)); });
+}
+
+Vals Accumulators::combineLanes(const Vals &state) const {
+  return forEach([&](const Member &m) { return m.reducer.combineLanes(m.of(state)); });
+}
+
+Vals Accumulators::widen(const Vals &state) const {
+  return forEach([&](const Member &m) { return m.reducer.widen(m.of(state)); });
+}
+
+void Accumulators::finish(const Vals &state, Evaluator &evaluator) const {
+  for (const Member &member : reducers)
+    evaluator.define(member.node, member.reducer.finish(member.of(state)));
+}
+
+SmallVector<NodeId> reductionsOfPass(const kernel::Plan &plan, ArrayRef<NodeId> reductions,
+                                     unsigned number) {
+  return llvm::filter_to_vector(reductions,
+                                [&](NodeId id) { return plan.nodes[id].passes == number + 1; });
+}
+
+Pass::Pass(Ir &ir, const kernel::Plan &plan, unsigned number)
+    : accumulators(ir, plan, reductionsOfPass(plan, plan.reductionsOver(plan.reduced), number)),
+      roots(accumulators.operands()) {
+  for (const kernel::Store &store : plan.stores)
+    if (store.axes == plan.allAxes() && plan.nodes[store.value].passes == number) {
+      stores.push_back(&store);
+      roots.push_back(store.value);
+    }
+}
+
+Vals Pass::step(Evaluator &evaluator, const Vals &state) const {
+  for (NodeId root : roots)
+    evaluator.value(root);
+  for (const kernel::Store *store : stores)
+    evaluator.emitStore(*store);
+  return accumulators.add(state, evaluator);
+}
+
+void emitStoresAlong(const kernel::Plan &plan, kernel::AxisSet axes, Evaluator &evaluator) {
+  for (const kernel::Store &store : plan.stores)
+    if (store.axes == axes)
+      evaluator.emitStore(store);
+}
+
+} // namespace thunder::codegen

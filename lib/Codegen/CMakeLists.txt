@@ -1,0 +1,8 @@
+thunder_library(ThunderCodegen
+  Accumulators.cpp
+  ElementMath.cpp
+  Evaluator.cpp
+  Ir.cpp
+  Reducer.cpp
+  LINK ThunderKernel MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
+       MLIRVectorDialect)

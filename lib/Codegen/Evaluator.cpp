@@ -1,0 +1,314 @@
+#include "thunder/Codegen/Evaluator.h"
+
+#include "mlir/IR/Operation.h"
+
+#include <set>
+
+namespace thunder::codegen {
+
+using kernel::Node;
+using kernel::NodeId;
+
+namespace {
+
+abi::FaultKind faultOf(IndexCheck check) {
+  switch (check) {
+  case IndexCheck::Index:
+    return abi::FaultKind::Index;
+  case IndexCheck::Select:
+    return abi::FaultKind::Select;
+  case IndexCheck::Gather:
+    return abi::FaultKind::Gather;
+  case IndexCheck::Target:
+    return abi::FaultKind::Target;
+  }
+  llvm_unreachable("the switch is complete");
+}
+
+/// A size that is zero leaves nothing to index, but the division may still be reached.
+Val nonZero(Val divisor) { return select(equal(divisor, 0), divisor.like(1), divisor); }
+
+} // namespace
+
+Exprs symbolsOf(const kernel::Plan &plan) {
+  std::set<Expr> symbols;
+  auto collect = [&](const Expr &expr) {
+    expr.walk([&](const Expr::Atom &atom) {
+      if (atom.kind == Expr::Kind::Size || atom.kind == Expr::Kind::Number)
+        symbols.emplace(atom);
+    });
+  };
+  llvm::for_each(plan.extents, collect);
+  for (const Node &node : plan.nodes)
+    llvm::for_each(node.exprs, collect);
+  for (const kernel::Store &store : plan.stores)
+    collect(store.offset);
+  return {symbols.begin(), symbols.end()};
+}
+
+Evaluator::Evaluator(Ir &ir, const kernel::Plan &plan, const KernelArguments &arguments,
+                     Target &target)
+    : ir(&ir), plan(&plan), arguments(&arguments), target(&target), positions(plan.extents.size()),
+      values(plan.nodes.size()) {}
+
+void Evaluator::bind(unsigned axis, Val position) {
+  positions[axis] = position;
+  bound |= kernel::only(axis);
+}
+
+void Evaluator::bindLanes(Val first, const Lanes &lanes) {
+  bind(lanes.axis, first);
+  vector = lanes;
+}
+
+void Evaluator::bindLinear(kernel::AxisSet axes, Val linear) {
+  SmallVector<unsigned> order = kernel::axesIn(axes);
+  if (order.empty())
+    return;
+  for (unsigned axis : llvm::reverse(llvm::drop_begin(order))) {
+    Val extent = index(plan->extents[axis]);
+    bind(axis, arith(Arith::UnsignedRem, linear, extent));
+    linear = arith(Arith::UnsignedDiv, linear, extent);
+  }
+  bind(order.front(), linear);
+}
+
+void Evaluator::assume(unsigned axis, int64_t begin, int64_t end) {
+  assumption = {axis, begin, end};
+}
+
+Val Evaluator::emitAtom(const Expr::Atom &atom, bool eachLane) {
+  using Kind = Expr::Kind;
+  if (atom.kind == Kind::Axis) {
+    Val first = positions[atom.id];
+    return eachLane && varies(kernel::only(atom.id)) ? first + ir->laneNumbers(vector.count)
+                                                     : first;
+  }
+  if (atom.kind == Kind::Element)
+    return value(atom.id);
+  if (atom.isVariable())
+    return arguments->symbols.at(Expr(atom));
+
+  Val a = emitIndex(atom.lhs(), eachLane);
+  Val b = emitIndex(atom.rhs(), eachLane);
+  if (atom.kind == Kind::Max || atom.kind == Kind::Min)
+    return atom.kind == Kind::Max ? larger(a, b) : smaller(a, b);
+  b = nonZero(b);
+  if (atom.lhs().isNonNegative() && atom.rhs().isNonNegative())
+    return arith(atom.kind == Kind::Mod ? Arith::UnsignedRem : Arith::UnsignedDiv, a, b);
+  Val remainder = a % b;
+  Val roundedUp = unequal(remainder, 0) & ((remainder ^ b) < 0);
+  if (atom.kind == Kind::Mod)
+    return select(roundedUp, remainder + b, remainder);
+  Val quotient = a / b;
+  return select(roundedUp, quotient - 1, quotient);
+}
+
+Val Evaluator::emitIndex(const Expr &expr, bool eachLane) {
+  // Summed apart, so that as little as possible is computed in vectors.
+  Val uniform = ir->index(expr.constantTerm());
+  Val varying;
+  for (const Expr::Term &term : expr.terms()) {
+    Val part = ir->index(term.coefficient);
+    for (const Expr::Atom &atom : term.factors)
+      part = emitAtom(atom, eachLane) * part;
+    Val &sum = part.lanes() == 1 ? uniform : varying;
+    sum = sum ? part + sum : part;
+  }
+  return varying ? varying + uniform : uniform;
+}
+
+Val Evaluator::value(NodeId node) {
+  if (!values[node]) {
+    auto supplier = suppliers.find(node);
+    values[node] = supplier != suppliers.end()                    ? supplier->second(*this)
+                   : plan->nodes[node].kind == Node::Kind::Branch ? emitBranch(node)
+                                                                  : emitNode(plan->nodes[node]);
+  }
+  return values[node];
+}
+
+Val Evaluator::emitNode(const Node &node) {
+  switch (node.kind) {
+  case Node::Kind::Constant:
+    return constantElement(*ir, node.value, node.dtype);
+  case Node::Kind::Position:
+    return convertElement(emitIndex(node.exprs[0], true), DType::I64, node.dtype);
+  case Node::Kind::Load:
+    return fromMemory(emitLoad(node), node.dtype);
+  case Node::Kind::CheckedIndex:
+    return emitCheckedIndex(node);
+  case Node::Kind::Compute: {
+    Vals operands = llvm::map_to_vector<4>(node.operands, [&](NodeId id) { return value(id); });
+    return computeElement(node.op, operands, varies(node.axes) ? vector.mask : Val(), *target);
+  }
+  default:
+    llvm_unreachable("a schedule defines or supplies each reduction before its use");
+  }
+}
+
+Vals Evaluator::laneOffsets(const Expr &offset, const std::optional<Expr> &stride) {
+  Val offsets = emitIndex(offset, !stride);
+  Val step = stride ? index(*stride) : Val();
+  return llvm::map_to_vector<4>(llvm::seq(vector.count), [&](unsigned i) {
+    return stride ? offsets + step * i : lane(offsets, i);
+  });
+}
+
+Val Evaluator::emitLoad(const Node &node) {
+  Type element = memoryType(ir->builder.getContext(), node.dtype);
+  auto address = [&](Val offset) {
+    return advance(arguments->inputs[node.source], element, offset);
+  };
+  const Expr &offset = node.exprs[0];
+  if (!varies(node.axes))
+    return load(address(index(offset)), element);
+  std::optional<Expr> stride = strideAlong(*plan, offset, vector.axis);
+  if (stride == 1)
+    return load(address(index(offset)), element, vector.count, vector.mask);
+  if (vector.mask)
+    return load(address(splat(emitIndex(offset, true), vector.count)), element, vector.count,
+                vector.mask);
+  if (stride == -1) {
+    Val reversed = load(address(index(offset - (vector.count - 1))), element, vector.count);
+    return pickLanes(reversed, reversed,
+                     llvm::to_vector(llvm::reverse(llvm::seq<int64_t>(vector.count))));
+  }
+  return fromLanes(llvm::map_to_vector(laneOffsets(offset, stride),
+                                       [&](Val each) { return load(address(each), element); }));
+}
+
+void Evaluator::emitStore(const kernel::Store &store) {
+  DType dtype = plan->outputs[store.output].getDtype();
+  Val data = toMemory(value(store.value), dtype);
+  auto address = [&](Val offset) {
+    return advance(arguments->outputs[store.output], data.element(), offset);
+  };
+  if (!varies(store.axes))
+    return codegen::store(address(index(store.offset)), data);
+  data = splat(data, vector.count);
+  std::optional<Expr> stride = strideAlong(*plan, store.offset, vector.axis);
+  if (stride == 1)
+    return codegen::store(address(index(store.offset)), data, vector.mask);
+  if (vector.mask)
+    return codegen::store(address(splat(emitIndex(store.offset, true), vector.count)), data,
+                          vector.mask);
+  for (auto [i, offset] : llvm::enumerate(laneOffsets(store.offset, stride)))
+    codegen::store(address(offset), lane(data, i));
+}
+
+Val Evaluator::emitCheckedIndex(const Node &node) {
+  IndexCheck check = node.op->getAttrOfType<IndexCheckAttr>("check").getValue();
+  Val given = value(node.operands[0]);
+  Val size = index(node.exprs[0]);
+  Val wrapped = check == IndexCheck::Index ? select(given < 0, given + size, given) : given;
+  Val bad = compare(Compare::UnsignedGe, wrapped, size);
+  target->report({.kind = faultOf(check),
+                  .condition = both(bad, varies(node.axes) ? vector.mask : Val()),
+                  .index = given,
+                  .size = size,
+                  .dim = node.source});
+  return select(bad, ir->index(0), wrapped);
+}
+
+std::optional<bool> Evaluator::holds(const Expr &condition) const {
+  if (condition.isNonNegative())
+    return true;
+  std::optional<Expr> stride =
+      assumption ? strideAlong(*plan, condition, assumption->axis) : std::nullopt;
+  if (!stride)
+    return std::nullopt;
+  Expr atZero = condition - *stride * kernel::axisVariable(assumption->axis);
+  std::optional<int64_t> first = (atZero + *stride * assumption->begin).asConstant();
+  std::optional<int64_t> last = (atZero + *stride * (assumption->end - 1)).asConstant();
+  if (!first || !last || (*first >= 0) != (*last >= 0))
+    return std::nullopt;
+  return *first >= 0;
+}
+
+std::optional<NodeId> Evaluator::settled(const Node &branch) const {
+  bool allHold = true;
+  for (const Expr &condition : branch.exprs) {
+    std::optional<bool> known = holds(condition);
+    if (known == false)
+      return branch.operands[1];
+    allHold &= known.has_value();
+  }
+  return allHold ? std::optional(branch.operands[0]) : std::nullopt;
+}
+
+Val Evaluator::emitBranch(NodeId id) {
+  const Node &node = plan->nodes[id];
+  llvm::BitVector shared = alwaysNeeded(id).reset(id);
+  for (NodeId needed : shared.set_bits())
+    value(needed);
+  if (std::optional<NodeId> taken = settled(node))
+    return value(*taken);
+
+  Val condition;
+  for (const Expr &expr : node.exprs)
+    if (!holds(expr))
+      condition = both(condition, emitIndex(expr, true) >= 0);
+  unsigned count = varies(node.axes) ? vector.count : 1;
+  auto arm = [&](unsigned operand, Val mask) {
+    Evaluator inner = *this;
+    inner.vector.mask = mask;
+    return splat(inner.value(node.operands[operand]), count);
+  };
+  if (condition.lanes() == 1)
+    return ir->choose(
+        condition, [&] { return arm(0, vector.mask); }, [&] { return arm(1, vector.mask); });
+
+  // The mask guards only what varies by lane, so an arm that no lane takes must not run at all.
+  auto maskedArm = [&](unsigned operand, Val taken) {
+    Val mask = both(taken, vector.mask);
+    Val unused = constantElement(*ir, ir->builder.getI64IntegerAttr(0), node.dtype);
+    unused = splat(unused, count);
+    return ir->choose(anyLane(mask), [&] { return arm(operand, mask); }, [&] { return unused; });
+  };
+  Val first = maskedArm(0, condition);
+  return select(condition, first, maskedArm(1, ~condition));
+}
+
+const llvm::BitVector &Evaluator::neededFor(NodeId id, std::vector<llvm::BitVector> &known) const {
+  llvm::BitVector &needed = known[id];
+  if (!needed.empty())
+    return needed;
+  needed.resize(values.size());
+  if (values[id])
+    return needed;
+  needed.set(id);
+  const Node &node = plan->nodes[id];
+  if (suppliers.contains(id) || node.kind == Node::Kind::Reduce)
+    return needed;
+  for (NodeId checked : node.indices)
+    needed |= neededFor(checked, known);
+  if (node.kind != Node::Kind::Branch) {
+    for (NodeId operand : node.operands)
+      needed |= neededFor(operand, known);
+  } else if (std::optional<NodeId> taken = settled(node)) {
+    needed |= neededFor(*taken, known);
+  } else {
+    llvm::BitVector common = neededFor(node.operands[0], known);
+    common &= neededFor(node.operands[1], known);
+    needed |= common;
+  }
+  return needed;
+}
+
+llvm::BitVector Evaluator::alwaysNeeded(ArrayRef<NodeId> roots) const {
+  std::vector<llvm::BitVector> known(values.size());
+  llvm::BitVector needed(values.size());
+  for (NodeId root : roots)
+    needed |= neededFor(root, known);
+  return needed;
+}
+
+void Evaluator::hoist(ArrayRef<NodeId> roots) {
+  llvm::BitVector needed = alwaysNeeded(roots);
+  for (NodeId node : needed.set_bits())
+    if ((plan->nodes[node].axes & ~bound) == 0)
+      value(node);
+}
+
+} // namespace thunder::codegen

@@ -1,0 +1,207 @@
+// The styles in which lanes never meet: elementwise, tiles and columns.
+
+#include "Styles.h"
+#include "VectorLoop.h"
+
+#include "thunder/Codegen/Accumulators.h"
+
+namespace thunder::cpu {
+
+using namespace codegen;
+using kernel::AxisSet;
+using kernel::NodeId;
+using kernel::only;
+
+namespace {
+
+constexpr int64_t kBlock = 8;
+constexpr int64_t kTileRows = 64;
+// Keeps the rows of a tile out of each other's cache sets.
+constexpr int64_t kTilePadding = 16;
+// Few enough additions for f32 to stay accurate.
+constexpr int64_t kShortColumn = 256;
+
+/// Three rounds, each of which is one instruction a row on x86 and Arm.
+Vals transposeBlock(Vals rows) {
+  static constexpr int64_t rounds[3][2][kBlock] = {
+      {{0, 8, 1, 9, 4, 12, 5, 13}, {2, 10, 3, 11, 6, 14, 7, 15}},
+      {{0, 1, 8, 9, 4, 5, 12, 13}, {2, 3, 10, 11, 6, 7, 14, 15}},
+      {{0, 1, 2, 3, 8, 9, 10, 11}, {4, 5, 6, 7, 12, 13, 14, 15}}};
+  for (auto [round, masks] : llvm::enumerate(rounds)) {
+    size_t distance = size_t(1) << round;
+    for (size_t i = 0; i < kBlock; ++i)
+      if ((i & distance) == 0) {
+        Val low = pickLanes(rows[i], rows[i + distance], masks[0]);
+        rows[i + distance] = pickLanes(rows[i], rows[i + distance], masks[1]);
+        rows[i] = low;
+      }
+  }
+  std::swap(rows[1], rows[2]);
+  std::swap(rows[5], rows[6]);
+  return rows;
+}
+
+/// A tile of one input, turned so that its rows run along the vector axis.
+struct Tile {
+  Phase &phase;
+  const kernel::Node &source;
+  Val memory;
+  Val firstRow;
+  Val firstColumn;
+
+  int64_t pitch() const { return phase.schedule.chunk + kTilePadding; }
+  Type element() const { return memoryType(phase.ir.builder.getContext(), source.dtype); }
+
+  Val place(Val row, Val column) const {
+    return advance(memory, element(), (row - firstRow) * pitch() + (column - firstColumn));
+  }
+
+  Val read(Evaluator at, Val row, Val column, unsigned count) const {
+    at.bind(phase.schedule.tileAxis, row);
+    at.bind(phase.schedule.axis, column);
+    Val address =
+        advance(phase.arguments.inputs[source.source], element(), at.index(source.exprs[0]));
+    return load(address, element(), count);
+  }
+
+  void fill(const Evaluator &at, Val rowEnd, Val columnEnd) const {
+    Ir &ir = phase.ir;
+    auto copyBlock = [&](Val row, Val column) {
+      Vals columns;
+      for (int64_t i = 0; i < kBlock; ++i)
+        columns.push_back(read(at, row, column + i, kBlock));
+      for (auto [i, turned] : llvm::enumerate(transposeBlock(columns)))
+        store(place(row + i, column), turned);
+    };
+    auto copyEdge = [&](Val row, Val column) {
+      ir.loop(column, smaller(column + kBlock, columnEnd), 1, [&](Val j) {
+        ir.loop(row, smaller(row + kBlock, rowEnd), 1,
+                [&](Val i) { store(place(i, j), read(at, i, j, 1)); });
+      });
+    };
+    ir.loop(firstColumn, columnEnd, kBlock, [&](Val column) {
+      ir.loop(firstRow, rowEnd, kBlock, [&](Val row) {
+        ir.when((row + kBlock <= rowEnd) & (column + kBlock <= columnEnd),
+                [&] { copyBlock(row, column); }, [&] { copyEdge(row, column); });
+      });
+    });
+  }
+};
+
+SmallVector<NodeId> storedValues(const kernel::Plan &plan) {
+  return llvm::map_to_vector(plan.stores, [](const kernel::Store &store) { return store.value; });
+}
+
+} // namespace
+
+void emitMap(Kernel &kernel, AxisSet axes, unsigned axis, const Expr &elements, double nanoseconds,
+             ArrayRef<NodeId> roots, llvm::function_ref<void(Phase &, Evaluator &)> body) {
+  AxisSet outer = axes & ~only(axis);
+  Expr tasks = axes == 0 ? 1 : kernel.plan.count(outer) * VectorLoop::numChunks(kernel, axis);
+  Phase phase(kernel, tasks, elements, nanoseconds);
+  phase.forEachTask([&](Evaluator &evaluator, Val task) {
+    if (axes == 0)
+      return body(phase, evaluator);
+    VectorLoop loop(phase, axis);
+    Val chunk = phase.takeDigit(task, loop.chunks);
+    evaluator.bindLinear(outer, task);
+    loop.walk(evaluator, chunk, roots, [&](Evaluator &inner) { body(phase, inner); });
+  });
+}
+
+void emitElementwise(Kernel &kernel) {
+  const kernel::Plan &plan = kernel.plan;
+  // A tiny last axis is unrolled inside the vector loop, which settles the branches on it.
+  unsigned last = plan.extents.size() - 1;
+  bool unrolls = kernel.schedule.axis + 1 == last && plan.extents[last].isConstant() &&
+                 plan.extents[last].constantTerm() < kBlock;
+  AxisSet axes = plan.allAxes() & ~(unrolls ? only(last) : 0);
+  emitMap(kernel, axes, kernel.schedule.axis, plan.count(plan.allAxes()),
+          estimateNanoseconds(plan, kernel.schedule), storedValues(plan),
+          [&](Phase &phase, Evaluator &evaluator) {
+            Pass pass(phase.ir, plan, 0);
+            if (!unrolls) {
+              pass.step(evaluator, {});
+              return;
+            }
+            evaluator.hoist(pass.roots);
+            for (int64_t position : llvm::seq(plan.extents[last].constantTerm())) {
+              Evaluator inner = evaluator;
+              inner.bind(last, phase.ir.index(position));
+              inner.assume(last, position, position + 1);
+              pass.step(inner, {});
+            }
+          });
+}
+
+void emitTiles(Kernel &kernel) {
+  const kernel::Plan &plan = kernel.plan;
+  const Schedule &schedule = kernel.schedule;
+  AxisSet outer = plan.allAxes() & ~only(schedule.axis) & ~only(schedule.tileAxis);
+  Expr bands = ceilDiv(plan.extents[schedule.tileAxis], kTileRows);
+  Phase phase =
+      mainPhase(kernel, plan.count(outer) * bands * VectorLoop::numChunks(kernel, schedule.axis));
+  VectorLoop loop(phase, schedule.axis);
+  Pass pass(phase.ir, plan, 0);
+  phase.forEachTask([&](Evaluator &evaluator, Val task) {
+    Val chunk = phase.takeDigit(task, loop.chunks);
+    Val firstRow = phase.takeDigit(task, bands) * kTileRows;
+    Val firstColumn = chunk * schedule.chunk;
+    evaluator.bindLinear(outer, task);
+    Val rowEnd = smaller(firstRow + kTileRows, evaluator.index(plan.extents[schedule.tileAxis]));
+    Val columnEnd =
+        smaller(firstColumn + schedule.chunk, evaluator.index(plan.extents[schedule.axis]));
+
+    for (NodeId id : transposedLoads(plan, schedule.tileAxis)) {
+      Tile tile{phase, plan.nodes[id], {}, firstRow, firstColumn};
+      tile.memory = phase.reserveScratch(kTileRows * tile.pitch() * byteWidth(tile.source.dtype));
+      tile.fill(evaluator, rowEnd, columnEnd);
+      evaluator.supply(id, [tile, &schedule](Evaluator &at) {
+        Val address = tile.place(at.index(kernel::axisVariable(schedule.tileAxis)),
+                                 at.index(kernel::axisVariable(schedule.axis)));
+        Val loaded = load(address, tile.element(), at.lanes().count, at.lanes().mask);
+        return fromMemory(loaded, tile.source.dtype);
+      });
+    }
+    phase.ir.loop(firstRow, rowEnd, 1, [&](Val row) {
+      Evaluator inRow = evaluator;
+      inRow.bind(schedule.tileAxis, row);
+      loop.walk(inRow, chunk, pass.roots, [&](Evaluator &inner) { pass.step(inner, {}); });
+    });
+  });
+}
+
+void emitColumns(Kernel &kernel) {
+  const kernel::Plan &plan = kernel.plan;
+  Expr length = plan.count(plan.reduced);
+  bool isShort = length.isConstant() && length.constantTerm() <= kShortColumn;
+  auto reduceColumns = [&](Phase &phase, Evaluator &evaluator) {
+    for (unsigned number : llvm::seq(plan.numPasses())) {
+      Pass pass(phase.ir, plan, number);
+      const Accumulators &sums = pass.accumulators;
+      evaluator.hoist(pass.roots);
+      Vals zero = sums.identity(evaluator.lanes().count);
+      auto reduceRun = [&](Val begin, Val end) {
+        return phase.ir.loop(begin, end, 1, zero, [&](Val position, const Vals &state) {
+          Evaluator inner = evaluator;
+          inner.bindLinear(plan.reduced, position);
+          return pass.step(inner, state);
+        });
+      };
+      auto addRun = [&](Val begin, const Vals &total) {
+        Val end = smaller(begin + kShortColumn, evaluator.index(length));
+        return sums.combine(total, sums.widen(reduceRun(begin, end)));
+      };
+      Val first = phase.ir.index(0);
+      Val last = evaluator.index(length);
+      sums.finish(isShort ? reduceRun(first, last)
+                          : phase.ir.loop(first, last, kShortColumn, sums.widen(zero), addRun),
+                  evaluator);
+    }
+    emitStoresAlong(plan, plan.kept(), evaluator);
+  };
+  emitMap(kernel, plan.kept(), kernel.schedule.axis, plan.count(plan.allAxes()),
+          estimateNanoseconds(plan, kernel.schedule), {}, reduceColumns);
+}
+
+} // namespace thunder::cpu

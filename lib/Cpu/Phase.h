@@ -1,0 +1,67 @@
+#pragma once
+
+#include "Schedule.h"
+
+#include "thunder/Codegen/Evaluator.h"
+
+namespace thunder::cpu {
+
+using codegen::Evaluator;
+using codegen::Val;
+using codegen::Vals;
+
+/// Hands out aligned areas of the workspace or of a thread's scratch memory.
+struct Arena {
+  /// The area's offset in bytes.
+  Expr reserve(const Expr &bytes);
+  Expr size;
+};
+
+/// A kernel while its phases are written.
+struct Kernel {
+  Operation *module;
+  Location location;
+  StringRef name;
+  const kernel::Plan &plan;
+  const Schedule &schedule;
+  Exprs symbols;
+  Arena workspace;
+  SmallVector<PhaseAttr> phases;
+};
+
+/// One function of a kernel, with the signature of `abi::Phase`.
+class Phase : codegen::Target {
+public:
+  /// `nanoseconds` is the estimate for all the tasks together, which cover `elements`.
+  Phase(Kernel &kernel, const Expr &tasks, const Expr &elements, double nanoseconds);
+  /// Records the phase in the kernel, now that its scratch memory is known.
+  ~Phase() override;
+  Phase(const Phase &) = delete;
+  Phase &operator=(const Phase &) = delete;
+
+  /// Runs `body` for each task of the calling thread, with an evaluator of its own.
+  void forEachTask(llvm::function_ref<void(Evaluator &, Val task)> body);
+  Val reserveScratch(const Expr &bytes);
+  Val workspaceAt(const Expr &offset);
+  /// Takes the next digit of a task's number, counting from the lowest.
+  Val takeDigit(Val &number, const Expr &radix);
+
+  Kernel &kernel;
+  const kernel::Plan &plan;
+  const Schedule &schedule;
+  codegen::Ir ir;
+  codegen::KernelArguments arguments;
+  /// Knows only the symbols.
+  Evaluator outside;
+
+private:
+  Val mathFunction(StringRef name, ArrayRef<Val> operands) override;
+  void report(const codegen::Fault &fault) override;
+
+  Expr tasks;
+  Expr grain;
+  Arena scratch;
+  Val workspace;
+};
+
+} // namespace thunder::cpu

@@ -1,0 +1,218 @@
+#include "Schedule.h"
+
+#include "llvm/ADT/StringMap.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <bit>
+#include <cmath>
+
+namespace thunder::cpu {
+
+using kernel::Node;
+using kernel::NodeId;
+using kernel::only;
+using kernel::Plan;
+
+namespace {
+
+// Eight KB of f32: small enough to balance threads, and for column sums to stay in the L1 cache.
+constexpr int64_t kChunk = 2048;
+constexpr int64_t kTileChunk = 128;
+// A lane adds this many elements in f32 before its sum moves to f64.
+constexpr int64_t kAddsPerLane = 128;
+// An axis this short wastes more lanes than strided accesses along the next one cost.
+constexpr double kTinyAxis = 3;
+// Columns walk memory a stride at a time, which the caches and prefetchers bear for this many rows.
+constexpr double kFewRows = 16;
+// Less than this is not worth waking another thread for.
+constexpr double kMinNanosecondsPerPart = 5000;
+
+// One core of an AMD EPYC with AVX2, with the data in the last-level cache.
+constexpr double kBytesPerNanosecond = 25;
+constexpr double kElementOpsPerNanosecond = 64;
+// Moving elements into lanes one at a time, in the units of `nodeCost`.
+constexpr double kStridedCost = 20;
+
+bool isTiny(const Plan &plan, unsigned axis) {
+  return plan.extents[axis].isConstant() && plan.hints(plan.extents[axis]) <= kTinyAxis;
+}
+
+unsigned lastOf(kernel::AxisSet axes) { return kernel::axesIn(axes).back(); }
+
+bool isStrided(const Plan &plan, const Expr &offset, unsigned axis) {
+  std::optional<Expr> stride = strideAlong(plan, offset, axis);
+  return stride != 0 && stride != 1 && stride != -1;
+}
+
+/// The cost of the inner loops for each element of the loop nest, and whether they are strided.
+std::pair<double, bool> bodyCost(const Plan &plan, const Schedule &schedule) {
+  SmallVector<NodeId> staged;
+  if (schedule.style == Style::Tiles)
+    staged = transposedLoads(plan, schedule.tileAxis);
+  double elements = std::max(1.0, plan.hints(plan.count(plan.allAxes())));
+  double total = 0;
+  bool strided = false;
+  auto account = [&](double cost, kernel::AxisSet axes, const Expr *offset) {
+    if (axes == 0)
+      return;
+    if ((axes & only(schedule.axis)) == 0) {
+      // Computed as a scalar, once for each position of the loops around the vector loop.
+      total += cost * 8 / std::max(1.0, plan.hints(plan.extents[schedule.axis]));
+      return;
+    }
+    if (offset && isStrided(plan, *offset, schedule.axis)) {
+      cost *= kStridedCost;
+      strided = true;
+    }
+    bool outsidePasses = plan.reduced != 0 && (axes & plan.reduced) == 0;
+    total += outsidePasses ? cost * plan.hints(plan.count(plan.kept())) / elements : cost;
+  };
+  for (auto [id, node, share] : llvm::enumerate(plan.nodes, plan.frequencies())) {
+    bool readsMemory = node.kind == Node::Kind::Load && !llvm::is_contained(staged, id);
+    account(share * nodeCost(node), node.axes | node.reduced,
+            readsMemory ? node.exprs.data() : nullptr);
+  }
+  for (const kernel::Store &store : plan.stores)
+    account(1, store.axes, &store.offset);
+  return {total + 4 * double(staged.size()), strided};
+}
+
+void chooseElementwise(const Plan &plan, Schedule &schedule) {
+  unsigned last = schedule.axis;
+  if (last > 0 && isTiny(plan, last)) {
+    if (!isTiny(plan, last - 1))
+      schedule.axis = last - 1;
+    return;
+  }
+  for (unsigned axis : llvm::reverse(llvm::seq(last)))
+    if (std::min(plan.hints(plan.extents[axis]), plan.hints(plan.extents[last])) >= 8 &&
+        !transposedLoads(plan, axis).empty()) {
+      schedule = {.style = Style::Tiles, .axis = last, .chunk = kTileChunk, .tileAxis = axis};
+      return;
+    }
+}
+
+void chooseReduction(const Plan &plan, const Machine &machine, Schedule &schedule) {
+  double kept = plan.hints(plan.count(plan.kept()));
+  double reduced = plan.hints(plan.count(plan.reduced));
+  bool onePass = plan.numPasses() == 1;
+  if ((plan.reduced & only(schedule.axis)) == 0) {
+    schedule.style = onePass && reduced > kFewRows ? Style::SplitColumns : Style::Columns;
+  } else if (!plan.crossReductions().empty()) {
+    schedule.style = Style::Rows;
+  } else if (plan.kept() != 0 && plan.reduced == only(schedule.axis) &&
+             isTiny(plan, schedule.axis)) {
+    schedule.style = Style::Columns;
+    schedule.axis = lastOf(plan.kept());
+  } else {
+    bool splits =
+        onePass && machine.threads > 1 && kept < 4 * machine.threads && reduced > 8 * kChunk;
+    schedule.style = splits ? Style::SplitRows : Style::Rows;
+  }
+}
+
+void chooseLanes(const Plan &plan, const Machine &machine, Schedule &schedule) {
+  bool wideElements = llvm::any_of(plan.nodes, [&](const Node &node) {
+    return node.dtype == DType::F64 && (node.axes & only(schedule.axis)) != 0;
+  });
+  schedule.tailLanes = machine.vectorBits / (wideElements ? 64 : 32);
+  auto [cost, strided] = bodyCost(plan, schedule);
+  cost /= std::max(1U, plan.numPasses());
+  // Short bodies need more copies to hide latency; long ones would run out of registers.
+  unsigned copies = strided || cost > 100 ? 1 : cost > 16 ? 2 : 4;
+  const Expr &extent = plan.extents[schedule.axis];
+  auto typical = uint64_t(std::clamp(plan.hints(extent), 1.0, 1e9));
+  uint64_t fitting = extent.isConstant()
+                         ? std::bit_ceil(typical)
+                         : std::max<uint64_t>(std::bit_floor(typical) / 2, schedule.tailLanes);
+  schedule.lanes = std::min<uint64_t>(uint64_t(schedule.tailLanes) * copies, fitting);
+  schedule.tailLanes = std::min(schedule.tailLanes, schedule.lanes);
+}
+
+unsigned chooseParts(const Plan &plan, const Machine &machine, const Schedule &schedule) {
+  double rows = 1;
+  if (schedule.style == Style::SplitRows) {
+    rows = plan.hints(plan.count(plan.reduced));
+  } else if (schedule.style == Style::SplitColumns) {
+    double tasks = plan.hints(plan.count(plan.kept())) / kChunk;
+    rows = tasks >= 4 * machine.threads ? 1 : plan.hints(plan.count(plan.reduced)) / 8;
+  } else if (!plan.crossReductions().empty()) {
+    rows = plan.hints(plan.count(plan.kept()));
+  }
+  // A size may turn out far larger than its hint.
+  bool isStatic = plan.count(plan.allAxes()).isConstant();
+  double worthwhile =
+      isStatic ? estimateNanoseconds(plan, schedule) / kMinNanosecondsPerPart : rows;
+  return unsigned(std::clamp<double>(std::min(rows, worthwhile), 1, machine.threads));
+}
+
+} // namespace
+
+unsigned hostVectorBits() {
+  static const unsigned bits = [] {
+    llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+    return features.lookup("avx512f") ? 512 : features.lookup("avx2") ? 256 : 128;
+  }();
+  return bits;
+}
+
+SmallVector<NodeId> transposedLoads(const Plan &plan, unsigned tileAxis) {
+  SmallVector<NodeId> loads;
+  unsigned last = plan.extents.size() - 1;
+  // Only what no branch guards may be loaded ahead of its use.
+  std::vector<bool> unguarded(plan.nodes.size());
+  for (const kernel::Store &store : plan.stores)
+    unguarded[store.value] = true;
+  for (NodeId id : llvm::reverse(llvm::seq<NodeId>(plan.nodes.size()))) {
+    const Node &node = plan.nodes[id];
+    if (!unguarded[id] || node.kind == Node::Kind::Branch)
+      continue;
+    for (NodeId operand : node.operands)
+      unguarded[operand] = true;
+    if (node.kind == Node::Kind::Load && node.indices.empty() &&
+        strideAlong(plan, node.exprs[0], tileAxis) == 1 && isStrided(plan, node.exprs[0], last))
+      loads.push_back(id);
+  }
+  return loads;
+}
+
+Schedule chooseSchedule(const Plan &plan, const Machine &machine) {
+  if (plan.extents.empty())
+    return {};
+  Schedule schedule{.axis = lastOf(plan.allAxes()), .chunk = kChunk};
+  if (plan.reduced == 0)
+    chooseElementwise(plan, schedule);
+  else
+    chooseReduction(plan, machine, schedule);
+  chooseLanes(plan, machine, schedule);
+  if (schedule.style == Style::Rows || schedule.style == Style::SplitRows)
+    schedule.chunk = kAddsPerLane * schedule.lanes;
+  else if (schedule.style == Style::Columns)
+    schedule.chunk = 8 * int64_t(schedule.lanes);
+  schedule.parts = chooseParts(plan, machine, schedule);
+  return schedule;
+}
+
+double estimateNanoseconds(const Plan &plan, const Schedule &schedule) {
+  double elements = plan.hints(plan.count(plan.allAxes()));
+  SmallVector<double> read(plan.inputs.size());
+  for (auto [node, share] : llvm::zip(plan.nodes, plan.frequencies()))
+    if (node.kind == Node::Kind::Load)
+      read[node.source] += share * plan.hints(plan.count(node.axes)) * byteWidth(node.dtype);
+  double bytes = 0;
+  for (auto [input, amount] : llvm::zip(plan.inputs, read))
+    bytes += std::min(amount, plan.hints.bytes(input));
+  for (TensorType output : plan.outputs)
+    bytes += 1.5 * plan.hints.bytes(output);
+
+  double memory = bytes / kBytesPerNanosecond;
+  if (schedule.style == Style::Columns && plan.hints(plan.count(plan.reduced)) > 8 * kFewRows)
+    memory *= 2 * plan.numPasses();
+  double compute = elements * bodyCost(plan, schedule).first / kElementOpsPerNanosecond;
+  double total = std::max(memory, compute) + std::min(memory, compute) / 2;
+  // Several passes over a lone row cannot be shared among threads.
+  bool serial = plan.kept() == 0 && plan.numPasses() > 1 && total > 4 * kMinNanosecondsPerPart;
+  return serial ? 3 * total : total;
+}
+
+} // namespace thunder::cpu

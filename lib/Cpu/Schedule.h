@@ -1,0 +1,57 @@
+#pragma once
+
+#include "thunder/Kernel/Plan.h"
+
+namespace thunder::cpu {
+
+inline constexpr llvm::StringLiteral kScheduleAttr = "thunder.schedule";
+
+enum class Style : uint8_t {
+  /// No reductions.
+  Elementwise,
+  /// The same, in tiles, with the inputs that lie the other way transposed into scratch memory.
+  Tiles,
+  /// A thread takes a row at a time through all passes, with vectors along it.
+  Rows,
+  /// Each lane reduces a column of its own, through all passes.
+  Columns,
+  /// One pass over too few rows: threads take parts of each, and a second phase combines them.
+  SplitRows,
+  /// One pass down long columns: threads add up parts of the rows, and a second phase combines
+  /// them.
+  SplitColumns,
+};
+
+struct Schedule {
+  Style style = Style::Elementwise;
+  /// The axis along which vectors run.
+  unsigned axis = 0;
+  /// LLVM spreads a vector over several registers, which unrolls the loop and its accumulators.
+  unsigned lanes = 1;
+  /// The lanes of the masked loop that ends an axis of unknown length.
+  unsigned tailLanes = 1;
+  /// How much of the axis makes a task, a tile, or a block of a sum.
+  int64_t chunk = 1;
+  /// Into how many parts threads split a reduction.
+  unsigned parts = 1;
+  /// The other axis of a tile.
+  unsigned tileAxis = 0;
+};
+
+struct Machine {
+  unsigned vectorBits;
+  unsigned threads;
+};
+
+unsigned hostVectorBits();
+Schedule chooseSchedule(const kernel::Plan &plan, const Machine &machine);
+/// On one thread, and without the cost of a launch.
+double estimateNanoseconds(const kernel::Plan &plan, const Schedule &schedule);
+/// The loads that are contiguous along `tileAxis` and not along the last axis.
+SmallVector<kernel::NodeId> transposedLoads(const kernel::Plan &plan, unsigned tileAxis);
+
+mlir::DictionaryAttr toAttribute(const Schedule &schedule, mlir::MLIRContext *context);
+/// Reads a function's schedule, or emits an error if it is missing or cannot compute `plan`.
+FailureOr<Schedule> readSchedule(Operation *function, const kernel::Plan &plan);
+
+} // namespace thunder::cpu

@@ -1,0 +1,173 @@
+// Finds the loop nest of a region. Its axes start as the dimensions of the largest tensor that is
+// reduced or stored, and every other such tensor is laid over them as a reshape.
+
+#include "LoopOrder.h"
+#include "NodeBuilder.h"
+
+#include "thunder/Dialect/Traits.h"
+
+#include "mlir/Interfaces/FunctionInterfaces.h"
+
+namespace thunder::kernel {
+namespace {
+
+using Placements = llvm::DenseMap<Operation *, NodeBuilder::Placement>;
+
+constexpr size_t kMaxAxes = 62;
+// An op gives a few nodes for each index it is read at. Far more means a blow-up from rereading.
+constexpr size_t kMaxNodesPerOp = 16;
+constexpr size_t kSpareNodes = 1024;
+
+class Analysis {
+public:
+  Analysis(ArrayRef<Operation *> ops, ValueRange inputs, ValueRange outputs, const Hints &hints)
+      : ops(ops), inputs(inputs), outputs(outputs),
+        reductions(llvm::filter_to_vector(ops, isTrueReduction)) {
+    plan.hints = hints;
+    llvm::append_range(plan.inputs, llvm::map_range(inputs, tensorType));
+    llvm::append_range(plan.outputs, llvm::map_range(outputs, tensorType));
+  }
+
+  std::optional<Plan> run() {
+    llvm::copy_if(anchorSizes(), std::back_inserter(plan.extents),
+                  [](const Expr &size) { return size != 1; });
+    while (true) {
+      IndexSpace space(plan);
+      bool built = build(space);
+      if (!space.wantedSplit) {
+        if (!built)
+          return std::nullopt;
+        break;
+      }
+      if (plan.extents.size() >= kMaxAxes)
+        return std::nullopt;
+      auto [axis, outer, inner] = *space.wantedSplit;
+      plan.extents[axis] = inner;
+      plan.extents.insert(plan.extents.begin() + axis, outer);
+    }
+    orderLoops(plan);
+    if (!plan.crossReductions().empty() && plan.reduced != only(plan.extents.size() - 1))
+      return std::nullopt;
+    return std::move(plan);
+  }
+
+private:
+  ArrayRef<Expr> anchorSizes() {
+    // What only an empty output depends on is never computed.
+    llvm::DenseSet<Value> needed;
+    for (Value output : outputs)
+      needed.insert(output);
+    for (Operation *op : llvm::reverse(ops)) {
+      if (tensorType(op->getResult(0)).isEmpty())
+        needed.erase(op->getResult(0));
+      if (needed.contains(op->getResult(0)))
+        needed.insert_range(op->getOperands());
+    }
+    llvm::erase_if(reductions, [&](Operation *op) { return !needed.contains(op->getResult(0)); });
+    if (!reductions.empty())
+      return tensorType(reductions.front()->getOperand(0)).getSizes();
+    auto *filled = llvm::find_if(plan.outputs, [](TensorType type) { return !type.isEmpty(); });
+    return filled == plan.outputs.end() ? ArrayRef<Expr>() : filled->getSizes();
+  }
+
+  bool place(Operation *reduction, IndexSpace &space, Placements &placements) {
+    TensorType type = tensorType(reduction->getOperand(0));
+    if (type.getNumElements() != plan.count(plan.allAxes()))
+      return false;
+    NodeBuilder::Placement &placement = placements[reduction];
+    placement.operandIndex = space.indexOf(plan.allAxes(), type.getSizes());
+    for (auto [dim, index] : llvm::enumerate(placement.operandIndex)) {
+      if (llvm::is_contained(reducedDims(reduction), int64_t(dim)))
+        placement.position = placement.position * type.getSizes()[dim] + index;
+      else
+        placement.resultIndex.push_back(index);
+    }
+    placement.reduced = axesOf(placement.position);
+    return placement.reduced != 0 && (placement.reduced & axesOf(placement.resultIndex)) == 0;
+  }
+
+  /// Settles `plan.reduced`, and finds the values that come after a cross reduction.
+  bool classify(const Placements &placements, llvm::DenseSet<Value> &afterCross) {
+    plan.reduced = 0;
+    for (const auto &[op, placement] : placements)
+      plan.reduced = std::max(plan.reduced, placement.reduced);
+    for (Operation *op : ops) {
+      bool follows =
+          llvm::any_of(op->getOperands(), [&](Value value) { return afterCross.contains(value); });
+      auto placed = placements.find(op);
+      if (placed != placements.end()) {
+        AxisSet reduced = placed->second.reduced;
+        if (follows || (reduced != plan.reduced && reduced != plan.kept()))
+          return false;
+        follows = reduced != plan.reduced;
+      }
+      if (follows)
+        afterCross.insert(op->getResult(0));
+    }
+    return true;
+  }
+
+  bool build(IndexSpace &space) {
+    plan.nodes.clear();
+    plan.stores.clear();
+    Placements placements;
+    llvm::DenseSet<Value> afterCross;
+    if (!llvm::all_of(reductions, [&](Operation *op) { return place(op, space, placements); }) ||
+        !classify(placements, afterCross))
+      return false;
+
+    NodeBuilder builder(plan, space, inputs, placements, kSpareNodes + kMaxNodesPerOp * ops.size());
+    for (auto [number, output, type] : llvm::enumerate(outputs, plan.outputs)) {
+      if (type.isEmpty())
+        continue;
+      Expr count = type.getNumElements();
+      AxisSet axes = afterCross.contains(output)           ? plan.reduced
+                     : count == plan.count(plan.allAxes()) ? plan.allAxes()
+                                                           : plan.kept();
+      if (count != plan.count(axes))
+        return false;
+      Exprs index = space.indexOf(axes, type.getSizes());
+      NodeId value = builder.element(output, index);
+      if (builder.hasFailed() || (plan.nodes[value].axes & ~axes) != 0)
+        return false;
+      plan.stores.push_back({unsigned(number), value, linearize(index, type.getStrides()), axes});
+    }
+    return true;
+  }
+
+  ArrayRef<Operation *> ops;
+  ValueRange inputs;
+  ValueRange outputs;
+  SmallVector<Operation *> reductions;
+  Plan plan;
+};
+
+} // namespace
+
+std::optional<Plan> analyze(ArrayRef<Operation *> ops, ValueRange inputs, ValueRange outputs,
+                            const Hints &hints) {
+  return Analysis(ops, inputs, outputs, hints).run();
+}
+
+FailureOr<Plan> analyzeFunction(Operation *op) {
+  auto function = cast<mlir::FunctionOpInterface>(op);
+  if (!function.getFunctionBody().hasOneBlock())
+    return op->emitOpError() << "must have one block to become a kernel";
+  for (Type type : llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()))
+    if (!isa<TensorType>(type) || !isKernelDType(cast<TensorType>(type).getDtype()))
+      return op->emitOpError() << "cannot become a kernel that takes or gives " << type;
+  mlir::Block &body = function.front();
+  SmallVector<Operation *> ops;
+  for (Operation &member : body.without_terminator()) {
+    if (std::optional<std::string> reason = whyUnplannable(&member))
+      return member.emitOpError() << "cannot be part of a kernel: " << *reason;
+    ops.push_back(&member);
+  }
+  std::optional<Plan> plan =
+      analyze(ops, body.getArguments(), body.getTerminator()->getOperands(), Hints(op));
+  if (!plan)
+    return op->emitOpError() << "holds ops that no single loop nest can compute";
+  return std::move(*plan);
+}
+
+} // namespace thunder::kernel

@@ -1,0 +1,260 @@
+#include "NodeBuilder.h"
+
+#include "thunder/Dialect/Prims.h"
+#include "thunder/Dialect/Views.h"
+
+namespace thunder::kernel {
+
+using Kind = Node::Kind;
+
+bool isTrueReduction(Operation *op) {
+  if (!isReduction(op))
+    return false;
+  TensorType operand = tensorType(op->getOperand(0));
+  return !operand.isEmpty() &&
+         llvm::any_of(reducedDims(op), [&](int64_t dim) { return operand.getSizes()[dim] != 1; });
+}
+
+void deriveDependencies(const Plan &plan, Node &node) {
+  node.indices.clear();
+  for (const Expr &expr : node.exprs)
+    expr.walk([&](const Expr::Atom &atom) {
+      if (atom.kind == Expr::Kind::Element && !llvm::is_contained(node.indices, atom.id))
+        node.indices.push_back(atom.id);
+    });
+  node.axes = axesOf(node.exprs);
+  node.passes = 0;
+  for (NodeId used : llvm::concat<NodeId>(node.operands, node.indices)) {
+    node.axes |= plan.nodes[used].axes;
+    node.passes = std::max(node.passes, plan.nodes[used].passes);
+  }
+  if (node.kind == Kind::Reduce) {
+    node.axes = plan.allAxes() & ~node.reduced;
+    ++node.passes;
+  }
+}
+
+NodeBuilder::NodeBuilder(Plan &plan, IndexSpace &space, ValueRange inputs,
+                         const llvm::DenseMap<Operation *, Placement> &placements, size_t maxNodes)
+    : plan(plan), space(space), placements(placements), maxNodes(maxNodes) {
+  for (auto [number, input] : llvm::enumerate(inputs))
+    inputNumbers.try_emplace(input, number);
+}
+
+NodeId NodeBuilder::add(Node node) {
+  deriveDependencies(plan, node);
+  plan.nodes.push_back(std::move(node));
+  refused |= plan.nodes.size() > maxNodes;
+  return plan.nodes.size() - 1;
+}
+
+NodeId NodeBuilder::constant(DType dtype, Attribute value) {
+  if (auto size = dyn_cast<SizeAttr>(value))
+    return position(dtype, size.getValue());
+  return add({.kind = Kind::Constant, .dtype = dtype, .value = value});
+}
+
+NodeId NodeBuilder::position(DType dtype, const Expr &value) {
+  return add({.kind = Kind::Position, .dtype = dtype, .exprs = {value}});
+}
+
+NodeId NodeBuilder::element(Value tensor, const Exprs &index) {
+  TensorType type = tensorType(tensor);
+  if (hasFailed())
+    return position(type.getDtype(), 0);
+  Exprs canonical = index;
+  for (auto [place, size] : llvm::zip(canonical, type.getSizes()))
+    if (size == 1)
+      place = 0;
+  auto [known, isNew] = elements.try_emplace({tensor.getAsOpaquePointer(), canonical});
+  if (isNew) {
+    std::optional<NodeId> load = tryLoad(tensor, canonical);
+    known->second = load ? *load : compute(tensor.getDefiningOp(), canonical);
+  }
+  return known->second;
+}
+
+/// Views of an input that strides can express need no division.
+std::optional<NodeId> NodeBuilder::tryLoad(Value tensor, const Exprs &index) {
+  SmallVector<Operation *> views;
+  Value base = tensor;
+  for (; !inputNumbers.contains(base); base = views.back()->getOperand(0)) {
+    if (!isView(base.getDefiningOp()))
+      return std::nullopt;
+    views.push_back(base.getDefiningOp());
+  }
+  std::optional<StridedView> place = StridedView{base, Exprs(tensorType(base).getStrides()), 0};
+  for (Operation *view : llvm::reverse(views))
+    if (!(place = applyView(view, *place)))
+      return std::nullopt;
+
+  unsigned input = inputNumbers[base];
+  Expr offset = place->offset + linearize(index, place->strides);
+  auto [known, isNew] = loads.try_emplace({input, offset});
+  if (isNew)
+    known->second = add({.kind = Kind::Load,
+                         .dtype = tensorType(base).getDtype(),
+                         .exprs = {offset},
+                         .source = input});
+  return known->second;
+}
+
+NodeId NodeBuilder::branch(ArrayRef<Expr> conditions, llvm::function_ref<NodeId()> then,
+                           llvm::function_ref<NodeId()> otherwise) {
+  Node node{.kind = Kind::Branch};
+  for (const Expr &condition : conditions) {
+    std::optional<bool> known = space.holds(condition);
+    if (known == false)
+      return otherwise();
+    if (!known)
+      node.exprs.push_back(condition);
+  }
+  if (node.exprs.empty())
+    return then();
+  node.operands = {then(), otherwise()};
+  node.dtype = plan.nodes[node.operands[0]].dtype;
+  return add(std::move(node));
+}
+
+NodeId NodeBuilder::compute(Operation *op, const Exprs &index) {
+  DType dtype = tensorType(op->getResult(0)).getDtype();
+  if (isa<prims::CloneOp>(op))
+    return element(op->getOperand(0), index);
+  if (isElementwise(op)) {
+    Node node{.kind = Kind::Compute, .dtype = dtype, .op = op};
+    for (Value operand : op->getOperands())
+      node.operands.push_back(element(operand, index));
+    return add(std::move(node));
+  }
+  if (isReduction(op))
+    return reduction(op, index);
+  if (auto full = dyn_cast<prims::FullOp>(op))
+    return constant(dtype, full.getValue());
+  if (auto iota = dyn_cast<prims::IotaOp>(op))
+    return position(dtype, iota.getStart().getValue() + index[0] * iota.getStep().getValue());
+  if (isa<prims::IndexOp>(op))
+    return gather(op, index);
+  if (auto cat = dyn_cast<prims::CatOp>(op))
+    return concatenation(
+        llvm::filter_to_vector(cat.getTensors(), [](Value v) { return !tensorType(v).isEmpty(); }),
+        cat.getDim(), index);
+  if (auto pad = dyn_cast<prims::PadOp>(op))
+    return overlay(pad.getA(), pad.getLow().getValue(),
+                   llvm::map_to_vector(pad.getInterior(), [](int64_t gap) { return gap + 1; }),
+                   index, [&] { return element(pad.getValue(), {}); });
+  if (auto update = dyn_cast<prims::UpdateSliceOp>(op))
+    return overlay(update.getUpdate(), update.getStarts().getValue(), update.getSteps(), index,
+                   [&] { return element(update.getA(), index); });
+  return element(op->getOperand(0), operandIndex(op, index));
+}
+
+Exprs NodeBuilder::operandIndex(Operation *indexMap, const Exprs &index) {
+  ArrayRef<Expr> sizes = tensorType(indexMap->getOperand(0)).getSizes();
+  Exprs mapped(sizes.size());
+  if (auto broadcast = dyn_cast<prims::BroadcastInDimOp>(indexMap)) {
+    for (auto [from, to] : llvm::enumerate(broadcast.getDims()))
+      mapped[from] = index[to];
+  } else if (auto transpose = dyn_cast<prims::TransposeOp>(indexMap)) {
+    for (auto [to, from] : llvm::enumerate(transpose.getPermutation()))
+      mapped[from] = index[to];
+  } else if (auto slice = dyn_cast<prims::SliceOp>(indexMap)) {
+    for (auto [dim, start] : llvm::enumerate(slice.getStarts().getValue()))
+      mapped[dim] = start + index[dim] * slice.getSteps()[dim];
+  } else if (auto flip = dyn_cast<prims::FlipOp>(indexMap)) {
+    mapped = index;
+    for (int64_t dim : flip.getDims())
+      mapped[dim] = sizes[dim] - 1 - index[dim];
+  } else {
+    mapped = space.reshape(index, cast<prims::ReshapeOp>(indexMap).getType().getSizes(), sizes);
+  }
+  return mapped;
+}
+
+/// `part` laid out from `starts` by `steps`, and `background` wherever it does not reach.
+NodeId NodeBuilder::overlay(Value part, ArrayRef<Expr> starts, ArrayRef<int64_t> steps,
+                            const Exprs &index, llvm::function_ref<NodeId()> background) {
+  TensorType type = tensorType(part);
+  if (type.isEmpty())
+    return background();
+  Exprs conditions;
+  Exprs inner;
+  for (auto [place, size, start, anyStep] : llvm::zip(index, type.getSizes(), starts, steps)) {
+    int64_t step = size == 1 ? 1 : anyStep;
+    Expr distance = place - start;
+    conditions.append({distance, (size - 1) * step - distance, -space.remainder(distance, step)});
+    inner.push_back(space.divide(distance, step));
+  }
+  return branch(conditions, [&] { return element(part, inner); }, background);
+}
+
+NodeId NodeBuilder::concatenation(ArrayRef<Value> pieces, unsigned dim, Exprs index) {
+  if (pieces.size() == 1)
+    return element(pieces.front(), index);
+  ArrayRef<Value> front = pieces.take_front(pieces.size() / 2);
+  Expr length;
+  for (Value piece : front)
+    length += tensorType(piece).getSizes()[dim];
+  return branch(
+      length - 1 - index[dim], [&] { return concatenation(front, dim, index); },
+      [&] {
+        index[dim] = index[dim] - length;
+        return concatenation(pieces.drop_front(front.size()), dim, index);
+      });
+}
+
+NodeId NodeBuilder::gather(Operation *op, const Exprs &index) {
+  auto lookup = cast<prims::IndexOp>(op);
+  DType dtype = lookup.getType().getDtype();
+  auto nextIndex = lookup.getIndices().begin();
+  Exprs place;
+  Exprs hasElements;
+  Expr checkedSum;
+  for (auto [dim, size, from] :
+       llvm::enumerate(lookup.getA().getType().getSizes(), lookup.getDims())) {
+    if (from != -1) {
+      place.push_back(index[from]);
+      continue;
+    }
+    NodeId checked = add({.kind = Kind::CheckedIndex,
+                          .dtype = DType::I64,
+                          .operands = {element(*nextIndex++, index)},
+                          .exprs = {size},
+                          .op = op,
+                          .source = unsigned(dim)});
+    place.push_back(Expr::variable(Expr::Kind::Element, checked));
+    checkedSum += place.back();
+    hasElements.push_back(size - 1);
+  }
+  // A bad index is replaced by 0, which an empty tensor does not have either. And a check has to
+  // run even if a broadcast makes its index moot, so a branch that is never taken names them all.
+  auto checksAlone = [&] { return position(dtype, checkedSum); };
+  if (lookup.getA().getType().isEmpty())
+    return checksAlone();
+  Node node{.kind = Kind::Branch, .dtype = dtype, .exprs = {checkedSum}};
+  llvm::copy_if(hasElements, std::back_inserter(node.exprs),
+                [](const Expr &condition) { return !condition.isConstant(); });
+  node.operands = {element(lookup.getA(), place), checksAlone()};
+  return add(std::move(node));
+}
+
+NodeId NodeBuilder::reduction(Operation *op, const Exprs &index) {
+  Value operand = op->getOperand(0);
+  DType dtype = tensorType(op->getResult(0)).getDtype();
+  bool wantsPosition = isa<prims::ArgmaxOp, prims::ArgminOp>(op);
+  if (tensorType(operand).isEmpty())
+    return position(dtype, isa<prims::ProdOp, prims::AminOp>(op) ? 1 : 0);
+  if (!isTrueReduction(op)) {
+    Exprs only = space.reshape(index, tensorType(op->getResult(0)).getSizes(),
+                               tensorType(operand).getSizes());
+    return wantsPosition ? position(dtype, 0) : element(operand, only);
+  }
+  const Placement &placement = placements.at(op);
+  refused |= index != placement.resultIndex;
+  Node node{.kind = Kind::Reduce, .dtype = dtype, .op = op, .reduced = placement.reduced};
+  node.operands.push_back(element(operand, placement.operandIndex));
+  if (wantsPosition)
+    node.operands.push_back(position(DType::I64, placement.position));
+  return add(std::move(node));
+}
+
+} // namespace thunder::kernel

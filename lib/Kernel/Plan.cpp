@@ -1,0 +1,179 @@
+#include "thunder/Kernel/Plan.h"
+
+#include "thunder/Dialect/Traits.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+namespace thunder::kernel {
+namespace {
+
+// Each piece of a cat is a branch, and perhaps a loop, of its own.
+constexpr unsigned kMaxOperands = 64;
+// Half of an `AxisSet`, which leaves room for reshapes to split axes.
+constexpr int64_t kMaxRank = 32;
+
+bool isIntegerDivision(Operation *op) {
+  return llvm::is_contained({"div", "fmod", "remainder"}, primName(op)) &&
+         isExact(tensorType(op->getResult(0)).getDtype());
+}
+
+} // namespace
+
+SmallVector<unsigned> axesIn(AxisSet set) {
+  SmallVector<unsigned> axes;
+  for (; set != 0; set &= set - 1)
+    axes.push_back(llvm::countr_zero(set));
+  return axes;
+}
+
+Expr Plan::count(AxisSet axes) const {
+  Expr total = 1;
+  for (unsigned axis : axesIn(axes))
+    total *= extents[axis];
+  return total;
+}
+
+Expr Plan::position(AxisSet axes) const {
+  Expr linear;
+  for (unsigned axis : axesIn(axes))
+    linear = linear * extents[axis] + axisVariable(axis);
+  return linear;
+}
+
+SmallVector<NodeId> Plan::reductionsOver(AxisSet axes) const {
+  SmallVector<NodeId> found;
+  for (auto [id, node] : llvm::enumerate(nodes))
+    if (node.kind == Node::Kind::Reduce && node.reduced == axes)
+      found.push_back(id);
+  return found;
+}
+
+unsigned Plan::numPasses() const {
+  unsigned passes = 0;
+  for (const Node &node : nodes)
+    if (node.kind == Node::Kind::Reduce)
+      passes = std::max(passes, node.passes);
+  for (const Store &store : stores)
+    if (store.axes == allAxes())
+      passes = std::max(passes, nodes[store.value].passes + 1);
+  return passes;
+}
+
+std::vector<double> Plan::frequencies() const {
+  std::vector<double> shares(nodes.size());
+  for (const Store &store : stores)
+    shares[store.value] = 1;
+  for (size_t id : llvm::reverse(llvm::seq(nodes.size()))) {
+    const Node &node = nodes[id];
+    double passedOn = node.kind == Node::Kind::Reduce   ? 1
+                      : node.kind == Node::Kind::Branch ? shares[id] / 2
+                                                        : shares[id];
+    for (NodeId used : llvm::concat<const NodeId>(node.operands, node.indices))
+      shares[used] = std::min(1.0, shares[used] + passedOn);
+  }
+  return shares;
+}
+
+std::optional<Expr> strideAlong(const Plan &plan, const Expr &expr, unsigned axis) {
+  const Expr::Atom variable{Expr::Kind::Axis, axis};
+  auto varies = [&](const Expr::Atom &factor) {
+    bool found = false;
+    Expr(factor).walk([&](const Expr::Atom &atom) {
+      found |= atom == variable ||
+               (atom.kind == Expr::Kind::Element && (plan.nodes[atom.id].axes & only(axis)) != 0);
+    });
+    return found;
+  };
+  Expr stride;
+  for (const Expr::Term &term : expr.terms()) {
+    Expr::Term rest{term.coefficient, {}};
+    for (const Expr::Atom &factor : term.factors) {
+      if (factor == variable)
+        continue;
+      if (factor.kind > Expr::Kind::Axis && varies(factor))
+        return std::nullopt;
+      rest.factors.push_back(factor);
+    }
+    if (rest.factors.size() + 1 < term.factors.size())
+      return std::nullopt;
+    if (rest.factors.size() < term.factors.size())
+      stride += Expr(rest);
+  }
+  return stride;
+}
+
+SmallVector<int64_t> safeOverwrites(const Plan &plan) {
+  SmallVector<int64_t> pairs;
+  for (const Store &store : plan.stores) {
+    TensorType output = plan.outputs[store.output];
+    if (store.axes != plan.allAxes() || plan.nodes[store.value].passes + 1 < plan.numPasses() ||
+        !output.isContiguous())
+      continue;
+    for (auto [number, input] : llvm::enumerate(plan.inputs)) {
+      auto readsElsewhere = [&](const Node &node) {
+        return node.kind == Node::Kind::Load && node.source == number &&
+               node.exprs[0] != store.offset;
+      };
+      if (input.isContiguous() && input.getNumElements() == output.getNumElements() &&
+          byteWidth(input.getDtype()) == byteWidth(output.getDtype()) &&
+          llvm::none_of(plan.nodes, readsElsewhere))
+        pairs.append({store.output, int64_t(number)});
+    }
+  }
+  return pairs;
+}
+
+unsigned primCost(Operation *op) {
+  if (isIntegerDivision(op))
+    return 40;
+  return llvm::StringSwitch<unsigned>(primName(op))
+      .Cases({"clone", "bitcast"}, 0)
+      .Cases({"maximum", "minimum"}, 3)
+      .Cases({"div", "sqrt"}, 8)
+      .Cases({"rsqrt", "exp", "exp2", "log", "log2", "log10"}, 20)
+      .Cases({"expm1", "log1p", "sin", "cos", "tanh", "erf"}, 32)
+      .Cases({"pow", "fmod", "remainder", "atan2", "nextafter", "tan", "asin", "acos", "atan",
+              "sinh", "cosh", "asinh", "acosh", "atanh", "erfc", "lgamma"},
+             300)
+      .Default(1);
+}
+
+unsigned nodeCost(const Node &node) {
+  switch (node.kind) {
+  case Node::Kind::Constant:
+    return 0;
+  case Node::Kind::Compute:
+    return primCost(node.op);
+  case Node::Kind::CheckedIndex:
+    return 6;
+  default:
+    return 1;
+  }
+}
+
+bool canFail(Operation *op) {
+  if (primName(op) == "index")
+    return true;
+  if (!isIntegerDivision(op))
+    return false;
+  Operation *divisor = op->getOperand(1).getDefiningOp();
+  auto constant = isPrim(divisor) ? divisor->getAttrOfType<mlir::IntegerAttr>("value") : nullptr;
+  return !constant || constant.getValue().isZero();
+}
+
+std::optional<std::string> whyUnplannable(Operation *op) {
+  if (!isPrim(op))
+    return "it is no prim";
+  if (op->getNumOperands() > kMaxOperands)
+    return "it joins more than " + std::to_string(kMaxOperands) + " tensors";
+  for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
+    TensorType type = tensorType(value);
+    if (!isKernelDType(type.getDtype()))
+      return "kernels do not compute in " + stringifyDType(type.getDtype()).str();
+    if (type.getRank() > kMaxRank)
+      return "a tensor has more than " + std::to_string(kMaxRank) + " dimensions";
+  }
+  return std::nullopt;
+}
+
+} // namespace thunder::kernel

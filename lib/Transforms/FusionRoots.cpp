@@ -1,0 +1,161 @@
+#include "FusionRoots.h"
+
+#include "thunder/Dialect/Prims.h"
+#include "thunder/Dialect/Views.h"
+#include "thunder/Kernel/Plan.h"
+
+#include "llvm/ADT/SetVector.h"
+
+namespace thunder {
+namespace {
+
+// About what storing a value and loading it again costs, in the units of `primCost`.
+constexpr unsigned kCheapCost = 8;
+// The same for a value that is broadcast, and so would be recomputed for each repeat.
+constexpr unsigned kCheapBroadcastCost = 2;
+// Counts an op once for each way it is reached, which bounds a kernel's code and every recursion.
+constexpr unsigned kMaxConeSize = 96;
+
+/// The prim whose elements `op` shows, or null.
+Operation *viewed(Operation *op) {
+  while (isView(op))
+    op = op->getOperand(0).getDefiningOp();
+  return op;
+}
+
+} // namespace
+
+FusionRoots::FusionRoots(mlir::Block &graph, const kernel::Hints &hints) : hints(hints) {
+  for (Operation &op : graph) {
+    std::shared_ptr<const Executor> owner = isPrim(&op) ? findExecutor(claimantOf(&op)) : nullptr;
+    if (!owner || !owner->asFuser())
+      continue;
+    fusers[&op] = owner->asFuser();
+    if (!llvm::is_contained(executors, owner))
+      executors.push_back(owner);
+  }
+  for (Operation &op : graph)
+    if (fuserOf(&op))
+      requireInMemory(&op);
+  for (Operation &op : graph)
+    if (fuserOf(&op))
+      limitRecomputation(&op);
+}
+
+bool FusionRoots::isInlined(Value operand, Operation *user) const {
+  Operation *producer = operand.getDefiningOp();
+  return fuserOf(producer) == fuserOf(user) && !isRoot(producer);
+}
+
+void FusionRoots::requireInMemory(Operation *op) {
+  Value result = op->getResult(0);
+  auto isOutside = [&](mlir::OpOperand &use) { return fuserOf(use.getOwner()) != fuserOf(op); };
+  if (isReduction(op))
+    roots.insert(op);
+  if (llvm::none_of(result.getUses(), isOutside))
+    return;
+  if (!isView(op)) {
+    roots.insert(op);
+    return;
+  }
+  std::optional<StridedView> place = resolveView(result);
+  if (place && tensorType(result).hasStrides(place->strides)) {
+    for (; isView(op); op = op->getOperand(0).getDefiningOp())
+      aliases.insert(op);
+    if (fuserOf(op))
+      roots.insert(op);
+    return;
+  }
+  OpBuilder builder(op->getContext());
+  builder.setInsertionPointAfter(op);
+  auto copy = prims::CloneOp::create(builder, op->getLoc(), result.getType(), result);
+  claim(copy, claimantOf(op));
+  const Fuser *fuser = fuserOf(op);
+  fusers[copy] = fuser;
+  result.replaceUsesWithIf(copy, isOutside);
+}
+
+FusionRoots::Cone FusionRoots::gatherCone(Operation *op) const {
+  Cone cone{.size = 1, .canFail = kernel::canFail(op)};
+  if (isElementwise(op))
+    cone.cost = kernel::primCost(op);
+  else if (isa<prims::CatOp, prims::PadOp, prims::UpdateSliceOp, prims::IndexOp>(op))
+    cone.cost = kCheapCost + 1;
+  llvm::SmallSetVector<Value, 4> reads;
+  for (Value operand : llvm::SmallSetVector<Value, 4>(llvm::from_range, op->getOperands())) {
+    if (!isInlined(operand, op)) {
+      reads.insert(operand);
+      continue;
+    }
+    const Cone &inner = cones.at(operand.getDefiningOp());
+    unsigned times = isElementwise(op) ? 1 : llvm::count(op->getOperands(), operand);
+    cone.cost += inner.cost * times;
+    cone.size += inner.size * times;
+    cone.canFail |= inner.canFail;
+    reads.insert_range(inner.reads);
+  }
+  cone.reads = reads.takeVector();
+  return cone;
+}
+
+bool FusionRoots::isCheapToRepeat(Operation *op, const Cone &cone) const {
+  double own = hints.bytes(tensorType(op->getResult(0)));
+  double read = 0;
+  for (Value value : cone.reads)
+    read += std::min(hints.bytes(tensorType(value)), 2 * own);
+  return cone.cost <= kCheapCost && read <= 1.5 * own;
+}
+
+void FusionRoots::limitRecomputation(Operation *op) {
+  // Decides about the source of `operand`, which lies behind any views.
+  auto store = [&](Value operand) {
+    Operation *source = viewed(operand.getDefiningOp());
+    if (!isInlined(operand, op) || fuserOf(source) != fuserOf(op))
+      return;
+    roots.insert(source);
+    for (Operation *view = operand.getDefiningOp(); view != source;
+         view = view->getOperand(0).getDefiningOp())
+      cones[view] = Cone{.size = 1, .reads = {source->getResult(0)}};
+  };
+
+  if (op->getNumOperands() > 0 && isInlined(op->getOperand(0), op)) {
+    Value first = op->getOperand(0);
+    const Cone &cone = cones.at(first.getDefiningOp());
+    bool repeats = isa<prims::BroadcastInDimOp, prims::IndexOp>(op) &&
+                   hints(tensorType(op->getResult(0)).getNumElements()) >
+                       hints(tensorType(first).getNumElements());
+    // Eager would raise for a bad element even if nothing reads it.
+    bool skips = isa<prims::SliceOp, prims::IndexOp, prims::PadOp, prims::UpdateSliceOp>(op);
+    if ((repeats && cone.cost > kCheapBroadcastCost) || (skips && cone.canFail))
+      store(first);
+  }
+  Cone cone = gatherCone(op);
+  if (cone.size > kMaxConeSize) {
+    for (Value operand : op->getOperands())
+      if (isInlined(operand, op) && cones.at(operand.getDefiningOp()).cost > 0)
+        store(operand);
+    cone = gatherCone(op);
+  }
+
+  bool isShared = !op->use_empty() && !llvm::all_equal(op->getUsers());
+  if (isShared && !isCheapToRepeat(op, cone)) {
+    Operation *source = viewed(op);
+    if (fuserOf(source) == fuserOf(op)) {
+      roots.insert(source);
+      cone = Cone{.size = 1, .reads = {source->getResult(0)}};
+    }
+  }
+  cones[op] = cone;
+}
+
+SmallVector<Operation *> FusionRoots::coneOf(Operation *root) const {
+  llvm::SetVector<Operation *, SmallVector<Operation *>> cone;
+  cone.insert(root);
+  for (size_t next = 0; next < cone.size(); ++next)
+    for (Value operand : cone[next]->getOperands())
+      if (isInlined(operand, root))
+        cone.insert(operand.getDefiningOp());
+  return cone.takeVector();
+}
+
+} // namespace thunder

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "thunder/Executors/Executor.h"
+#include "thunder/Kernel/Hints.h"
+
+namespace thunder {
+
+/// The first step of fusion: which prims' results get a place in memory, unless a merge saves it.
+/// Every other prim is computed afresh by each root that depends on it.
+class FusionRoots {
+public:
+  /// Adds a `clone` after each view that has to lie in memory and cannot share its operand's.
+  FusionRoots(mlir::Block &graph, const kernel::Hints &hints);
+
+  /// Null unless `op` is a prim that a fuser has claimed.
+  const Fuser *fuserOf(Operation *op) const { return fusers.lookup(op); }
+  bool isRoot(Operation *op) const { return roots.contains(op); }
+  /// Whether `op` is a view that is made outside any kernel, for a call or the caller.
+  bool isAlias(Operation *op) const { return aliases.contains(op); }
+  /// A root and the prims that it computes afresh, in no particular order.
+  SmallVector<Operation *> coneOf(Operation *root) const;
+
+private:
+  /// What computing a value afresh takes.
+  struct Cone {
+    unsigned cost = 0;
+    unsigned size = 0;
+    bool canFail = false;
+    SmallVector<Value, 4> reads;
+  };
+
+  bool isInlined(Value operand, Operation *user) const;
+  void requireInMemory(Operation *op);
+  void limitRecomputation(Operation *op);
+  Cone gatherCone(Operation *op) const;
+  bool isCheapToRepeat(Operation *op, const Cone &cone) const;
+
+  const kernel::Hints &hints;
+  SmallVector<std::shared_ptr<const Executor>> executors;
+  llvm::DenseMap<Operation *, const Fuser *> fusers;
+  llvm::DenseSet<Operation *> roots;
+  llvm::DenseSet<Operation *> aliases;
+  llvm::DenseMap<Operation *, Cone> cones;
+};
+
+} // namespace thunder

@@ -1,0 +1,79 @@
+#include "Regions.h"
+
+#include "thunder/Dialect/Traits.h"
+#include "thunder/Kernel/Plan.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SetVector.h"
+
+namespace thunder {
+namespace {
+
+/// An error at run time cites the region's location, so prefer an op that can cause one.
+Location locationOf(ArrayRef<Operation *> ops) {
+  const auto *fallible =
+      llvm::find_if(ops, [](Operation *op) { return isPrim(op) && kernel::canFail(op); });
+  return (fallible == ops.end() ? ops.back() : *fallible)->getLoc();
+}
+
+void replaceRun(ArrayRef<Operation *> run, const Executor &executor, RegionMaker &regions) {
+  llvm::DenseSet<Operation *> members(run.begin(), run.end());
+  SmallVector<Value> outputs;
+  for (Operation *op : run)
+    for (Value result : op->getResults())
+      if (llvm::any_of(result.getUsers(), [&](Operation *user) { return !members.contains(user); }))
+        outputs.push_back(result);
+  OpBuilder builder(run.front());
+  RegionOp region = regions.wrap(builder, executor, run, outputs);
+  for (auto [output, result] : llvm::zip(outputs, region.getResults()))
+    output.replaceAllUsesWith(result);
+  for (Operation *op : llvm::reverse(run))
+    op->erase();
+}
+
+} // namespace
+
+SmallVector<Value> inputsOf(ArrayRef<Operation *> ops) {
+  llvm::SmallPtrSet<Operation *, 32> members(ops.begin(), ops.end());
+  llvm::SmallSetVector<Value, 8> inputs;
+  for (Operation *op : ops)
+    for (Value operand : op->getOperands())
+      if (!members.contains(operand.getDefiningOp()))
+        inputs.insert(operand);
+  return inputs.takeVector();
+}
+
+RegionOp RegionMaker::wrap(OpBuilder &builder, const Executor &executor, ArrayRef<Operation *> ops,
+                           ValueRange outputs) {
+  SmallVector<Value> inputs = inputsOf(ops);
+  std::string label = executor.regionPrefix().str() + std::to_string(counts[executor.name()]++);
+  Location location = locationOf(ops);
+  auto region =
+      RegionOp::create(builder, location, outputs.getTypes(), label, executor.name(), inputs);
+
+  OpBuilder::InsertionGuard guard(builder);
+  mlir::Block *body = builder.createBlock(&region.getBodyRegion());
+  mlir::IRMapping copies;
+  for (Value input : inputs)
+    copies.map(input, body->addArgument(input.getType(), input.getLoc()));
+  for (Operation *op : ops)
+    builder.clone(*op, copies)->removeDiscardableAttr(kExecutorAttr);
+  YieldOp::create(builder, location, llvm::map_to_vector(outputs, [&](Value output) {
+                    return copies.lookup(output);
+                  }));
+  return region;
+}
+
+void groupRuns(mlir::Block &graph, RegionMaker &regions) {
+  SmallVector<Operation *> run;
+  std::shared_ptr<const Executor> owner;
+  for (Operation &op : graph) {
+    if (!run.empty() && claimantOf(&op) != owner->name())
+      replaceRun(std::exchange(run, {}), *owner, regions);
+    owner = findExecutor(claimantOf(&op));
+    if (owner && !owner->asFuser() && !owner->regionPrefix().empty())
+      run.push_back(&op);
+  }
+}
+
+} // namespace thunder

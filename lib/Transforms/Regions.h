@@ -1,0 +1,27 @@
+#pragma once
+
+#include "thunder/Dialect/GraphOps.h"
+#include "thunder/Executors/Executor.h"
+
+#include "llvm/ADT/StringMap.h"
+
+namespace thunder {
+
+/// The values that `ops` use and do not define, in order of first use.
+SmallVector<Value> inputsOf(ArrayRef<Operation *> ops);
+
+/// Makes the regions of one graph, and numbers each executor's from 0.
+class RegionMaker {
+public:
+  /// A region with copies of `ops`, which are in order. It yields the copies of `outputs`.
+  RegionOp wrap(OpBuilder &builder, const Executor &executor, ArrayRef<Operation *> ops,
+                ValueRange outputs);
+
+private:
+  llvm::StringMap<unsigned> counts;
+};
+
+/// Groups each run of ops that belongs to an executor with regions, other than a fuser.
+void groupRuns(mlir::Block &graph, RegionMaker &regions);
+
+} // namespace thunder
