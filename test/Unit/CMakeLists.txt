@@ -1,0 +1,17 @@
+find_package(GTest REQUIRED)
+
+add_executable(thunder-support-tests ExprTest.cpp)
+target_link_libraries(thunder-support-tests PRIVATE ThunderSupport GTest::gtest_main)
+add_test(NAME support COMMAND thunder-support-tests)
+
+add_library(ThunderTestKernels MODULE Inputs/Kernels.cpp)
+
+add_executable(thunder-runtime-tests CallTest.cpp Harness.cpp KernelTest.cpp ProgramTest.cpp)
+target_link_libraries(thunder-runtime-tests PRIVATE
+  ThunderCompiler ThunderFormat ThunderRuntime GTest::gtest_main)
+target_compile_definitions(thunder-runtime-tests PRIVATE
+  TEST_KERNELS_PATH="$<TARGET_FILE:ThunderTestKernels>")
+# Optimizing the tests would take far longer than running them.
+target_compile_options(thunder-runtime-tests PRIVATE -O0)
+add_dependencies(thunder-runtime-tests ThunderTestKernels)
+add_test(NAME runtime COMMAND thunder-runtime-tests)
