@@ -81,8 +81,9 @@ Check chooseCheck(Value value, const Tables &tables, const mlir::SymbolTable &fu
   bool isShared = !producer || (call && (call.getAliases() || call.getEffect() == Effect::Mutates));
   if (isMemoryRead(value, functions))
     return isShared && isMutated(value, functions) ? Check::MutatedMemory : Check::Memory;
-  // Operators cope with any strides, so a copy is not worth the sharing that it would end.
-  if (isShared || type.getRank() == 0)
+  // Operators cope with any strides, so a copy is not worth the sharing that it would end. And the
+  // result of a collective is not complete until it has been waited for.
+  if (isShared || effectOf(producer) == Effect::Ordered || type.getRank() == 0)
     return Check::Nothing;
   return llvm::all_of(type.getSizes(), isBound) && llvm::all_of(type.getStrides(), isBound)
              ? Check::Strides

@@ -72,12 +72,11 @@ TEST(Operator, AnErrorKeepsItsTypeAndGainsTheUsersLine) {
     !x = !thunder.tensor<[2], f32>
     func.func @graph(%x: !x) -> !x {
       %y = thunder.call "aten::cumsum"(%x, 5) : (!x) -> !x
-          loc(fused<{source = "x.cumsum(5)"}>["Tensor.cumsum"("demo.py":4:0)])
+          loc("Tensor.cumsum"("demo.py":4:0))
       return %y : !x
-})"));
+    })"));
   EXPECT_TRUE(raises<c10::IndexError>("but got 5) (demo.py:4: Tensor.cumsum)",
-                                      [&] {
-  program.run({ramp({2})}); }));
+                                      [&] { program.run({ramp({2})}); }));
 }
 
 TEST(Operator, RunsWithoutAutogradOrAutocast) {

@@ -10,6 +10,8 @@
 #include <filesystem>
 #include <fstream>
 #include <future>
+#include <sys/wait.h>
+#include <thread>
 
 namespace thunder::test {
 namespace {
@@ -213,6 +215,25 @@ TEST(Memory, ChangingSizesDoNotPileUpBlocks) {
     program.run({x.slice(0, 0, length)});
   // A result and a workspace are live at once. Keeping every block would take 18 times one of them.
   EXPECT_LE(runtime::cachedBytes(), 3 * x.nbytes() + (64 << 20));
+}
+
+TEST(Memory, AForkedChildCanUseTheCache) {
+  Program program(oneLaunch(phase("twice")));
+  std::jthread contender([](const std::stop_token &stop) {
+    while (!stop.stop_requested())
+      runtime::emptyCache();
+  });
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    pid_t child = fork();
+    ASSERT_GE(child, 0);
+    if (child == 0) {
+      alarm(10); // Turns a deadlock into a failure.
+      _exit(int(runtime::cachedBytes()));
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    ASSERT_EQ(status, 0);
+  }
 }
 
 TEST(Memory, LargeBlocksAreAlignedAndStaggered) {
