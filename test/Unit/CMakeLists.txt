@@ -6,7 +6,8 @@ add_test(NAME support COMMAND thunder-support-tests)
 
 add_library(ThunderTestKernels MODULE Inputs/Kernels.cpp)
 
-add_executable(thunder-runtime-tests CallTest.cpp Harness.cpp KernelTest.cpp ProgramTest.cpp)
+add_executable(thunder-runtime-tests
+  CallTest.cpp Harness.cpp KernelTest.cpp PipelineTest.cpp ProgramTest.cpp)
 target_link_libraries(thunder-runtime-tests PRIVATE
   ThunderCompiler ThunderFormat ThunderRuntime GTest::gtest_main)
 target_compile_definitions(thunder-runtime-tests PRIVATE
