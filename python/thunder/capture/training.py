@@ -1,6 +1,7 @@
 """How a training graph is split into forward and backward, given what we fuse."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 from unittest import mock
@@ -21,10 +22,36 @@ def _log_softmax(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
         return NotImplemented
     wide = x.contiguous().to(torch.promote_types(x.dtype, torch.float32))
     shifted = wide - wide.amax(dim, keepdim=True)
-    return (shifted - shifted.exp().sum(dim, keepdim=True).log()).to(x.dtype)
+    # Along the last dimension, eager keeps each row's sum and its logarithm in the input's dtype.
+    kept = x.dtype if dim in (-1, x.dim() - 1) else wide.dtype
+    total = shifted.exp().sum(dim, keepdim=True).to(kept)
+    return (shifted - total.log()).to(x.dtype)
 
 
-DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {aten._log_softmax.default: _log_softmax}
+def _norm_with_wide_statistics(norm: Callable[..., Any], x: torch.Tensor, *args: Any) -> Any:
+    """With a half input and f32 parameters, eager's CPU norms save f32 statistics for backward.
+
+    Tracing records them as halves, so a kernel that followed those types would round them.
+    """
+    is_mixed = x.dtype in (torch.float16, torch.bfloat16) and any(
+        isinstance(arg, torch.Tensor) and arg.dtype == torch.float32 for arg in args
+    )
+    if x.device.type != "cpu" or not is_mixed:
+        return NotImplemented
+    output, *statistics = norm(x.float(), *args)
+    return output.to(x.dtype), *statistics
+
+
+_NORMS = (
+    aten._native_batch_norm_legit_functional.default,
+    aten.native_group_norm.default,
+    aten.native_layer_norm.default,
+)
+
+DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
+    aten._log_softmax.default: _log_softmax,
+    **{norm: functools.partial(_norm_with_wide_statistics, norm) for norm in _NORMS},
+}
 
 
 def _with_our_fusions(ops: partitioners.OpTypes) -> partitioners.OpTypes:

@@ -2,11 +2,12 @@
 
 import argparse
 import sys
+from collections.abc import Sequence
 
 from thunder.demo import generation, timing
 
 
-def main() -> int:
+def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m thunder.demo", description=__doc__)
     parser.add_argument(
         "--model",
@@ -15,7 +16,7 @@ def main() -> int:
     )
     parser.add_argument("--prompt", default="A compiler for neural networks should")
     parser.add_argument("--tokens", type=int, default=32, help="how many to generate")
-    options = parser.parse_args()
+    options = parser.parse_args(argv)
     if options.tokens < 1 or not options.prompt:
         parser.error("--tokens must be at least 1, and --prompt must not be empty")
     if options.model is None:
