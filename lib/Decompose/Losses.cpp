@@ -127,14 +127,17 @@ Tensor huberLossBackward(const TorchOp &op) {
   return slope * elementGradient(op);
 }
 
+/// Eager composes this of other operators, each of which rounds.
 Tensor binaryCrossEntropyWithLogits(const TorchOp &op) {
+  auto step = [&](Tensor value) { return value.roundedTo(op.dtype()); };
   Tensor x = op.floating("self");
   Tensor target = op.floating("target");
-  Tensor logSigmoid = minimum(x, 0) - log1p(exp(-abs(x)));
+  Tensor tail = log1p(exp(-abs(x)));
+  Tensor logSigmoid = step(minimum(x, 0) - tail);
   if (op.has("pos_weight"))
-    logSigmoid = logSigmoid * fma(op.promoted("pos_weight") - 1, target, 1);
-  Tensor losses = (1 - target) * x - logSigmoid;
-  return reduced(op, op.has("weight") ? losses * op.promoted("weight") : losses);
+    logSigmoid = step(logSigmoid * step(step(step(op.promoted("pos_weight") - 1) * target) + 1));
+  Tensor losses = step(step(1 - target) * x) - logSigmoid;
+  return reduced(op, op.has("weight") ? step(losses) * op.promoted("weight") : losses);
 }
 
 } // namespace
