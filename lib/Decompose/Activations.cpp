@@ -54,6 +54,14 @@ Tensor mishBackward(const TorchOp &, Tensor grad, Tensor x) {
   return grad * fma(x * sigmoid(x), fma(-gate, gate, 1), gate);
 }
 
+/// The second result is a buffer for eager's backward, which only its CPU kernel fills.
+Results logSigmoid(const TorchOp &op) {
+  Tensor x = op.floating("self");
+  Tensor buffer = exp(-abs(x));
+  Tensor tail = log1p(buffer);
+  return {minimum(x, 0) - tail, op.resultType(1).isEmpty() ? op.filled(0, 1) : buffer};
+}
+
 Tensor leakyReluBackward(const TorchOp &op, Tensor grad, Tensor x) {
   double slope = op.real("negative_slope");
   require(slope >= 0 || !op.flag("self_is_result"), "its result does not show the input's sign");
@@ -137,6 +145,10 @@ void addSmoothActivations(Table &table) {
   table.add("silu_backward", backward("self", siluBackward));
   table.add("mish", forward([](const TorchOp &, Tensor x) { return x * tanh(softplus(x)); }));
   table.add("mish_backward", backward("self", mishBackward));
+  table.add("log_sigmoid_forward", logSigmoid);
+  table.add("log_sigmoid_backward", backward("self", [](const TorchOp &, Tensor grad, Tensor x) {
+              return grad / (1 + exp(x));
+            }));
   table.add("elu", forward(elu));
   table.add("elu_backward", backward("self_or_result", eluBackward));
   table.add("softplus", forward([](const TorchOp &op, Tensor x) {

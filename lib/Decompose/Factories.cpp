@@ -36,8 +36,8 @@ Tensor eye(const TorchOp &op) {
 
 void addFactories(Table &table) {
   // Any contents will do for the `empty` ones, and a constant costs a kernel nothing to read.
-  for (StringRef name : {"zeros", "zeros_like", "new_zeros", "empty.memory_format", "empty_strided",
-                         "empty_like", "new_empty", "new_empty_strided"})
+  for (StringRef name : {"zero", "zeros", "zeros_like", "new_zeros", "empty.memory_format",
+                         "empty_strided", "empty_like", "new_empty", "new_empty_strided"})
     table.add(name, [](const TorchOp &op) { return op.filled(0); });
   for (StringRef name : {"ones", "ones_like", "new_ones"})
     table.add(name, [](const TorchOp &op) { return op.filled(1); });

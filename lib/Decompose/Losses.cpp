@@ -33,8 +33,15 @@ struct Targets {
     ArrayRef<Expr> sizes = op.typeOf("self").getSizes();
     require(isFloat(op.dtype()) && classes.dtype() == DType::I64,
             "it needs float scores and i64 targets");
-    require((sizes.size() == 1 || sizes.size() == 2) && classes.sizes() == sizes.drop_back(),
-            "it may not have a target for each row");
+    require(sizes.size() == classes.sizes().size() + 1 && sizes.size() <= 2,
+            "it does not have a target for each row");
+    if (classes.sizes() != sizes.drop_back()) {
+      // Flattened scores and labels may count the rows in different symbols. Tracing the loss
+      // guards that the counts are equal, so a slice changes only the expression.
+      require(!(classes.sizes()[0] - sizes[0]).isConstant(),
+              "it does not have a target for each row");
+      classes = Window{0, 0, sizes[0]}.read(classes);
+    }
     require(sizes.back() != 0, "it has no classes");
     isIgnored = classes == op.tensor("ignore_index").to(DType::I64);
     valid = where(isIgnored, 0, classes);

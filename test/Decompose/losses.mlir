@@ -2,7 +2,9 @@
 
 !f32 = !thunder.tensor<[], f32>
 !f32_4x8 = !thunder.tensor<[4, 8], f32>
+!f32_s0x8 = !thunder.tensor<[s0, 8], f32>
 !i64_4 = !thunder.tensor<[4], i64>
+!i64_s1 = !thunder.tensor<[s1], i64>
 
 // CHECK-LABEL: @nll_loss_indexes_only_valid_targets(
 // CHECK: %[[IGNORED:.*]] = thunder.prims.eq %arg1
@@ -10,6 +12,13 @@
 // CHECK-NEXT: prims.index %arg0[%[[VALID]]] dims [0, -1] check target
 func.func @nll_loss_indexes_only_valid_targets(%x: !f32_4x8, %t: !i64_4) -> (!f32, !f32) {
   %r:2 = thunder.aten.nll_loss_forward(%x, %t, none, 1, -100) : (!f32_4x8, !i64_4) -> (!f32, !f32)
+  return %r#0, %r#1 : !f32, !f32
+}
+
+// CHECK-LABEL: @nll_loss_counts_targets_as_it_counts_rows(
+// CHECK-NEXT: prims.slice %arg1 starts [0] {{.*}} -> !thunder.tensor<[s0], i64>
+func.func @nll_loss_counts_targets_as_it_counts_rows(%x: !f32_s0x8, %t: !i64_s1) -> (!f32, !f32) {
+  %r:2 = thunder.aten.nll_loss_forward(%x, %t, none, 1, -100) : (!f32_s0x8, !i64_s1) -> (!f32, !f32)
   return %r#0, %r#1 : !f32, !f32
 }
 

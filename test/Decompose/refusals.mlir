@@ -16,6 +16,7 @@
 !f32_s0 = !thunder.tensor<[s0], f32>
 !f32_s1 = !thunder.tensor<[s1], f32>
 !i32_4 = !thunder.tensor<[4], i32>
+!i64_3 = !thunder.tensor<[3], i64>
 !i64_4 = !thunder.tensor<[4], i64>
 
 // CHECK-LABEL: @generic_call(
@@ -191,6 +192,13 @@ func.func @overflowing_scalar(%x: !f16_4) -> !f16_4 {
 func.func @returned_bitcast(%x: !f32_4) -> !i32_4 {
   %r = thunder.aten.view.dtype(%x, dtype<i32>) aliases : (!f32_4) -> !i32_4
   return %r : !i32_4
+}
+
+// CHECK-LABEL: @too_few_targets(
+// CHECK-NEXT: thunder.unfused = "it does not have a target for each row"
+func.func @too_few_targets(%x: !f32_4x8, %t: !i64_3) -> (!f32, !f32) {
+  %r:2 = thunder.aten.nll_loss_forward(%x, %t, none, 1, -100) : (!f32_4x8, !i64_3) -> (!f32, !f32)
+  return %r#0, %r#1 : !f32, !f32
 }
 
 // CHECK-LABEL: @uneven_lists(

@@ -61,6 +61,7 @@ def EmptyStridedOp : Aten<"empty_strided(SymInt[] size, SymInt[] stride, *, Scal
 def EmptyLikeOp : Aten<"empty_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor">;
 def NewEmptyOp : Aten<"new_empty(Tensor self, SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor">;
 def NewEmptyStridedOp : Aten<"new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor">;
+def ZeroOp : Aten<"zero(Tensor self) -> Tensor">;
 def ZerosOp : Aten<"zeros(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor">;
 def ZerosLikeOp : Aten<"zeros_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor">;
 def NewZerosOp : Aten<"new_zeros(Tensor self, SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor">;
@@ -224,6 +225,8 @@ def HardswishOp : Aten<"hardswish(Tensor self) -> Tensor">;
 def HardswishBackwardOp : Aten<"hardswish_backward(Tensor grad_output, Tensor self) -> Tensor">;
 def SoftplusOp : Aten<"softplus(Tensor self, Scalar beta=1, Scalar threshold=20) -> Tensor">;
 def SoftplusBackwardOp : Aten<"softplus_backward(Tensor grad_output, Tensor self, Scalar beta, Scalar threshold) -> Tensor">;
+def LogSigmoidForwardOp : Aten<"log_sigmoid_forward(Tensor self) -> (Tensor output, Tensor buffer)">;
+def LogSigmoidBackwardOp : Aten<"log_sigmoid_backward(Tensor grad_output, Tensor self, Tensor buffer) -> Tensor">;
 def MishOp : Aten<"mish(Tensor self) -> Tensor">;
 def MishBackwardOp : Aten<"mish_backward(Tensor grad_output, Tensor self) -> Tensor">;
 def NativeDropoutOp : Aten<"native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)">;
