@@ -32,16 +32,17 @@ Vals Accumulators::identity(unsigned lanes) const {
   return forEach([&](const Member &member) { return member.reducer.identity(lanes); });
 }
 
-Vals Accumulators::add(const Vals &state, Evaluator &evaluator) const {
+Vals Accumulators::add(const Vals &state, Evaluator &evaluator, Val active) const {
   const Evaluator::Lanes &lanes = evaluator.lanes();
+  Val mask = both(lanes.mask, active);
   return forEach([&](const Member &member) {
     Vals elements = member.reducer.start(llvm::map_to_vector(
         plan->nodes[member.node].operands, [&](NodeId id) { return evaluator.value(id); }));
     unsigned width = state[member.first].lanes();
     for (auto [element, neutral] : llvm::zip(elements, member.reducer.identity(1))) {
       element = splat(element, lanes.count);
-      if (lanes.mask)
-        element = select(lanes.mask, element, neutral);
+      if (mask)
+        element = select(mask, element, neutral);
       if (lanes.count == width)
         continue;
       unsigned given = std::max(lanes.count, 2U);
@@ -87,12 +88,25 @@ Pass::Pass(Ir &ir, const kernel::Plan &plan, unsigned number)
     }
 }
 
-Vals Pass::step(Evaluator &evaluator, const Vals &state) const {
+Vals Pass::step(Evaluator &evaluator, const Vals &state, Val active) const {
   for (NodeId root : roots)
     evaluator.value(root);
-  for (const kernel::Store *store : stores)
-    evaluator.emitStore(*store);
-  return accumulators.add(state, evaluator);
+  auto emitStores = [&] {
+    for (const kernel::Store *store : stores)
+      evaluator.emitStore(*store);
+  };
+  if (active && !stores.empty())
+    active.ir->when(active, emitStores);
+  else
+    emitStores();
+  return accumulators.add(state, evaluator, active);
+}
+
+SmallVector<NodeId> crossReductionsByPass(const kernel::Plan &plan) {
+  SmallVector<NodeId> ordered;
+  for (unsigned pass : llvm::seq(plan.numPasses()))
+    ordered.append(reductionsOfPass(plan, plan.crossReductions(), pass));
+  return ordered;
 }
 
 void emitStoresAlong(const kernel::Plan &plan, kernel::AxisSet axes, Evaluator &evaluator) {

@@ -4,5 +4,6 @@ thunder_library(ThunderCodegen
   Evaluator.cpp
   Ir.cpp
   Reducer.cpp
+  StateArray.cpp
   LINK ThunderKernel MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
        MLIRVectorDialect)

@@ -12,6 +12,8 @@ using llvm::StringSwitch;
 Type typeOf(Val anyValue, DType dtype) { return registerType(anyValue.value.getContext(), dtype); }
 
 Val roundToBf16(Val value) {
+  if (value.ir->roundsToBf16)
+    return bitsOf(convert(value, value.ir->builder.getBF16Type()));
   Val bits = bitsOf(value);
   Val rounded = bits + (((bits >> 16) & 1) + 0x7FFF);
   Val upper = arith(Arith::UnsignedShr, rounded, bits.like(16));

@@ -165,7 +165,7 @@ Val Evaluator::emitLoad(const Node &node) {
     return load(address(index(offset)), element);
   std::optional<Expr> stride = strideAlong(*plan, offset, vector.axis);
   if (stride == 1)
-    return load(address(index(offset)), element, vector.count, vector.mask);
+    return load(address(index(offset)), element, vector.count, vector.mask, isAligned(offset));
   if (vector.mask)
     return load(address(splat(emitIndex(offset, true), vector.count)), element, vector.count,
                 vector.mask);
@@ -189,7 +189,7 @@ void Evaluator::emitStore(const kernel::Store &store) {
   data = splat(data, vector.count);
   std::optional<Expr> stride = strideAlong(*plan, store.offset, vector.axis);
   if (stride == 1)
-    return codegen::store(address(index(store.offset)), data, vector.mask);
+    return codegen::store(address(index(store.offset)), data, vector.mask, isAligned(store.offset));
   if (vector.mask)
     return codegen::store(address(splat(emitIndex(store.offset, true), vector.count)), data,
                           vector.mask);
@@ -209,6 +209,11 @@ Val Evaluator::emitCheckedIndex(const Node &node) {
                   .size = size,
                   .dim = node.source});
   return select(bad, ir->index(0), wrapped);
+}
+
+bool Evaluator::isAligned(const Expr &expr) const {
+  return vector.count > 1 && strideAlong(*plan, expr, vector.axis) == 1 &&
+         target->isMultiple(expr - kernel::axisVariable(vector.axis), vector.count);
 }
 
 std::optional<bool> Evaluator::holds(const Expr &condition) const {
@@ -247,8 +252,11 @@ Val Evaluator::emitBranch(NodeId id) {
 
   Val condition;
   for (const Expr &expr : node.exprs)
-    if (!holds(expr))
-      condition = both(condition, emitIndex(expr, true) >= 0);
+    if (!holds(expr)) {
+      // A seam that falls between two vectors takes all of a vector's lanes to one side.
+      bool sameInAllLanes = isAligned(expr) || isAligned(-expr - 1);
+      condition = both(condition, emitIndex(expr, !sameInAllLanes) >= 0);
+    }
   unsigned count = varies(node.axes) ? vector.count : 1;
   auto arm = [&](unsigned operand, Val mask) {
     Evaluator inner = *this;

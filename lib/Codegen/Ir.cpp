@@ -51,7 +51,9 @@ Val castTo(Val a, Type element) {
   return a.ir->create<Op>(shaped(element, a.lanes()), a.value);
 }
 
-unsigned alignmentOf(Type element) { return element.getIntOrFloatBitWidth() / 8; }
+unsigned alignmentOf(Type element, unsigned lanes = 1) {
+  return std::min(element.getIntOrFloatBitWidth() / 8 * lanes, 16U);
+}
 
 } // namespace
 
@@ -245,16 +247,20 @@ Val toPointer(Val address) {
                                               address.value);
 }
 
+Val addressOf(Val pointer) {
+  return pointer.ir->create<LLVM::PtrToIntOp>(pointer.ir->builder.getI64Type(), pointer.value);
+}
+
 Val advance(Val pointer, Type element, Val offset) {
   return pointer.ir->create<LLVM::GEPOp>(shaped(pointer.element(), offset.lanes()), element,
                                          pointer.value, offset.value);
 }
 
-Val load(Val address, Type element, unsigned lanes, Val mask) {
+Val load(Val address, Type element, unsigned lanes, Val mask, bool aligned) {
   Ir &ir = *address.ir;
   Type type = shaped(element, lanes);
   if (!mask || lanes == 1)
-    return ir.create<LLVM::LoadOp>(type, address.value, alignmentOf(element));
+    return ir.create<LLVM::LoadOp>(type, address.value, alignmentOf(element, aligned ? lanes : 1));
   Value zeros = ir.constant(ir.builder.getZeroAttr(type)).value;
   if (address.lanes() > 1)
     return ir.create<LLVM::masked_gather>(type, address.value, mask.value, zeros,
@@ -263,9 +269,9 @@ Val load(Val address, Type element, unsigned lanes, Val mask) {
                                        alignmentOf(element));
 }
 
-void store(Val address, Val value, Val mask) {
+void store(Val address, Val value, Val mask, bool aligned) {
   Ir &ir = *address.ir;
-  unsigned alignment = alignmentOf(value.element());
+  unsigned alignment = alignmentOf(value.element(), aligned && !mask ? value.lanes() : 1);
   if (!mask || value.lanes() == 1)
     LLVM::StoreOp::create(ir.builder, ir.location, value.value, address.value, alignment);
   else if (address.lanes() > 1)
@@ -301,7 +307,7 @@ Val Ir::laneNumbers(unsigned lanes) {
 
 Val Ir::callExternal(StringRef name, ArrayRef<Val> arguments) {
   SmallVector<Value> values = unwrap(arguments);
-  Operation *caller = entry->getParentOp();
+  Operation *caller = function();
   auto callee = llvm::dyn_cast_if_present<LLVM::LLVMFuncOp>(
       mlir::SymbolTable::lookupSymbolIn(caller->getParentOp(), name));
   if (!callee) {

@@ -48,8 +48,7 @@ struct CpuSchedule : impl::CpuSchedulePassBase<CpuSchedule> {
     FailureOr<kernel::Plan> plan = kernel::analyzeFunction(function);
     if (failed(plan))
       return signalPassFailure();
-    function->setAttr(kScheduleAttr,
-                      toAttribute(chooseSchedule(*plan, {bits, threads}), &getContext()));
+    recordSchedule(function, chooseSchedule(*plan, {bits, threads}));
   }
 };
 

@@ -14,24 +14,6 @@ constexpr double kNanosecondsPerPartial = 0.5;
 
 } // namespace
 
-StateArray::StateArray(const Vals &model, const Expr &count,
-                       llvm::function_ref<Val(const Expr &)> reserve) {
-  for (Val value : model)
-    planes.emplace_back(reserve(count * (value.bits() / 8)), value.element());
-}
-
-Vals StateArray::load(Val position, const Evaluator::Lanes &lanes) const {
-  return llvm::map_to_vector<4>(planes, [&](const auto &plane) {
-    auto [base, element] = plane;
-    return codegen::load(advance(base, element, position), element, lanes.count, lanes.mask);
-  });
-}
-
-void StateArray::store(Val position, const Vals &state, Val mask) const {
-  for (auto [plane, value] : llvm::zip_equal(planes, state))
-    codegen::store(advance(plane.first, plane.second, position), value, mask);
-}
-
 StateArray Partials::in(Phase &phase) const {
   Accumulators sums(phase.ir, kernel.plan, reductions);
   Arena arena = start;

@@ -25,10 +25,6 @@ SmallVector<Type> phaseParameters(mlir::MLIRContext *context) {
 
 } // namespace
 
-Expr Arena::reserve(const Expr &bytes) {
-  return std::exchange(size, size + ceilDiv(bytes, abi::kAlignment) * abi::kAlignment);
-}
-
 Phase::Phase(Kernel &kernel, const Expr &tasks, const Expr &elements, double nanoseconds)
     : kernel(kernel), plan(kernel.plan), schedule(kernel.schedule),
       ir(kernel.module, kernel.location, phaseName(kernel),

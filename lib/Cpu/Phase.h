@@ -2,20 +2,14 @@
 
 #include "Schedule.h"
 
-#include "thunder/Codegen/Evaluator.h"
+#include "thunder/Codegen/StateArray.h"
 
 namespace thunder::cpu {
 
+using codegen::Arena;
 using codegen::Evaluator;
 using codegen::Val;
 using codegen::Vals;
-
-/// Hands out aligned areas of the workspace or of a thread's scratch memory.
-struct Arena {
-  /// The area's offset in bytes.
-  Expr reserve(const Expr &bytes);
-  Expr size;
-};
 
 /// A kernel while its phases are written.
 struct Kernel {

@@ -127,14 +127,6 @@ void emitRow(RowWalker &walker, Evaluator &row, const ColumnSums *columns) {
   emitStoresAlong(plan, plan.kept(), row);
 }
 
-/// `ColumnSums` keeps its states by pass.
-SmallVector<NodeId> byPass(const kernel::Plan &plan, ArrayRef<NodeId> reductions) {
-  SmallVector<NodeId> ordered;
-  for (unsigned pass : llvm::seq(plan.numPasses()))
-    ordered.append(reductionsOfPass(plan, reductions, pass));
-  return ordered;
-}
-
 } // namespace
 
 void emitRows(Kernel &kernel) {
@@ -149,7 +141,7 @@ void emitRows(Kernel &kernel) {
     return;
   }
 
-  Partials partials(kernel, byPass(plan, plan.crossReductions()), plan.reduced);
+  Partials partials(kernel, crossReductionsByPass(plan), plan.reduced);
   {
     Phase phase = mainPhase(kernel, kernel.schedule.parts);
     RowWalker walker(phase);

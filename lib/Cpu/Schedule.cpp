@@ -16,10 +16,10 @@ using kernel::Plan;
 namespace {
 
 // Eight KB of f32: small enough to balance threads, and for column sums to stay in the L1 cache.
-constexpr int64_t kChunk = 2048;
-constexpr int64_t kTileChunk = 128;
+constexpr unsigned kChunk = 2048;
+constexpr unsigned kTileChunk = 128;
 // A lane adds this many elements in f32 before its sum moves to f64.
-constexpr int64_t kAddsPerLane = 128;
+constexpr unsigned kAddsPerLane = 128;
 // An axis this short wastes more lanes than strided accesses along the next one cost.
 constexpr double kTinyAxis = 3;
 // Columns walk memory a stride at a time, which the caches and prefetchers bear for this many rows.
@@ -39,11 +39,6 @@ bool isTiny(const Plan &plan, unsigned axis) {
 
 unsigned lastOf(kernel::AxisSet axes) { return kernel::axesIn(axes).back(); }
 
-bool isStrided(const Plan &plan, const Expr &offset, unsigned axis) {
-  std::optional<Expr> stride = strideAlong(plan, offset, axis);
-  return stride != 0 && stride != 1 && stride != -1;
-}
-
 /// The cost of the inner loops for each element of the loop nest, and whether they are strided.
 std::pair<double, bool> bodyCost(const Plan &plan, const Schedule &schedule) {
   SmallVector<NodeId> staged;
@@ -55,6 +50,11 @@ std::pair<double, bool> bodyCost(const Plan &plan, const Schedule &schedule) {
   auto account = [&](double cost, kernel::AxisSet axes, const Expr *offset) {
     if (axes == 0)
       return;
+    if (plan.reduced != 0 && (axes & plan.reduced) == 0) {
+      // Done once for each row, in the shadow of the passes.
+      total += cost * plan.hints(plan.count(plan.kept())) / elements;
+      return;
+    }
     if ((axes & only(schedule.axis)) == 0) {
       // Computed as a scalar, once for each position of the loops around the vector loop.
       total += cost * 8 / std::max(1.0, plan.hints(plan.extents[schedule.axis]));
@@ -64,8 +64,7 @@ std::pair<double, bool> bodyCost(const Plan &plan, const Schedule &schedule) {
       cost *= kStridedCost;
       strided = true;
     }
-    bool outsidePasses = plan.reduced != 0 && (axes & plan.reduced) == 0;
-    total += outsidePasses ? cost * plan.hints(plan.count(plan.kept())) / elements : cost;
+    total += cost;
   };
   for (auto [id, node, share] : llvm::enumerate(plan.nodes, plan.frequencies())) {
     bool readsMemory = node.kind == Node::Kind::Load && !llvm::is_contained(staged, id);
@@ -84,12 +83,8 @@ void chooseElementwise(const Plan &plan, Schedule &schedule) {
       schedule.axis = last - 1;
     return;
   }
-  for (unsigned axis : llvm::reverse(llvm::seq(last)))
-    if (std::min(plan.hints(plan.extents[axis]), plan.hints(plan.extents[last])) >= 8 &&
-        !transposedLoads(plan, axis).empty()) {
-      schedule = {.style = Style::Tiles, .axis = last, .chunk = kTileChunk, .tileAxis = axis};
-      return;
-    }
+  if (std::optional<unsigned> across = tileAxisOf(plan))
+    schedule = {.style = Style::Tiles, .axis = last, .chunk = kTileChunk, .tileAxis = *across};
 }
 
 void chooseReduction(const Plan &plan, const Machine &machine, Schedule &schedule) {
@@ -156,26 +151,6 @@ unsigned hostVectorBits() {
   return bits;
 }
 
-SmallVector<NodeId> transposedLoads(const Plan &plan, unsigned tileAxis) {
-  SmallVector<NodeId> loads;
-  unsigned last = plan.extents.size() - 1;
-  // Only what no branch guards may be loaded ahead of its use.
-  std::vector<bool> unguarded(plan.nodes.size());
-  for (const kernel::Store &store : plan.stores)
-    unguarded[store.value] = true;
-  for (NodeId id : llvm::reverse(llvm::seq<NodeId>(plan.nodes.size()))) {
-    const Node &node = plan.nodes[id];
-    if (!unguarded[id] || node.kind == Node::Kind::Branch)
-      continue;
-    for (NodeId operand : node.operands)
-      unguarded[operand] = true;
-    if (node.kind == Node::Kind::Load && node.indices.empty() &&
-        strideAlong(plan, node.exprs[0], tileAxis) == 1 && isStrided(plan, node.exprs[0], last))
-      loads.push_back(id);
-  }
-  return loads;
-}
-
 Schedule chooseSchedule(const Plan &plan, const Machine &machine) {
   if (plan.extents.empty())
     return {};
@@ -188,24 +163,14 @@ Schedule chooseSchedule(const Plan &plan, const Machine &machine) {
   if (schedule.style == Style::Rows || schedule.style == Style::SplitRows)
     schedule.chunk = kAddsPerLane * schedule.lanes;
   else if (schedule.style == Style::Columns)
-    schedule.chunk = 8 * int64_t(schedule.lanes);
+    schedule.chunk = 8 * schedule.lanes;
   schedule.parts = chooseParts(plan, machine, schedule);
   return schedule;
 }
 
 double estimateNanoseconds(const Plan &plan, const Schedule &schedule) {
   double elements = plan.hints(plan.count(plan.allAxes()));
-  SmallVector<double> read(plan.inputs.size());
-  for (auto [node, share] : llvm::zip(plan.nodes, plan.frequencies()))
-    if (node.kind == Node::Kind::Load)
-      read[node.source] += share * plan.hints(plan.count(node.axes)) * byteWidth(node.dtype);
-  double bytes = 0;
-  for (auto [input, amount] : llvm::zip(plan.inputs, read))
-    bytes += std::min(amount, plan.hints.bytes(input));
-  for (TensorType output : plan.outputs)
-    bytes += 1.5 * plan.hints.bytes(output);
-
-  double memory = bytes / kBytesPerNanosecond;
+  double memory = memoryTraffic(plan) / kBytesPerNanosecond;
   if (schedule.style == Style::Columns && plan.hints(plan.count(plan.reduced)) > 8 * kFewRows)
     memory *= 2 * plan.numPasses();
   double compute = elements * bodyCost(plan, schedule).first / kElementOpsPerNanosecond;

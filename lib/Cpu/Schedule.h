@@ -1,10 +1,9 @@
 #pragma once
 
-#include "thunder/Kernel/Plan.h"
+#include "thunder/Kernel/Accesses.h"
+#include "thunder/Kernel/ScheduleFields.h"
 
 namespace thunder::cpu {
-
-inline constexpr llvm::StringLiteral kScheduleAttr = "thunder.schedule";
 
 enum class Style : uint8_t {
   /// No reductions.
@@ -31,7 +30,7 @@ struct Schedule {
   /// The lanes of the masked loop that ends an axis of unknown length.
   unsigned tailLanes = 1;
   /// How much of the axis makes a task, a tile, or a block of a sum.
-  int64_t chunk = 1;
+  unsigned chunk = 1;
   /// Into how many parts threads split a reduction.
   unsigned parts = 1;
   /// The other axis of a tile.
@@ -47,10 +46,8 @@ unsigned hostVectorBits();
 Schedule chooseSchedule(const kernel::Plan &plan, const Machine &machine);
 /// On one thread, and without the cost of a launch.
 double estimateNanoseconds(const kernel::Plan &plan, const Schedule &schedule);
-/// The loads that are contiguous along `tileAxis` and not along the last axis.
-SmallVector<kernel::NodeId> transposedLoads(const kernel::Plan &plan, unsigned tileAxis);
 
-mlir::DictionaryAttr toAttribute(const Schedule &schedule, mlir::MLIRContext *context);
+void recordSchedule(Operation *function, Schedule schedule);
 /// Reads a function's schedule, or emits an error if it is missing or cannot compute `plan`.
 FailureOr<Schedule> readSchedule(Operation *function, const kernel::Plan &plan);
 

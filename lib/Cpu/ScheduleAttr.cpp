@@ -1,16 +1,13 @@
 #include "Schedule.h"
 
-#include "mlir/IR/Builders.h"
-
 #include <bit>
 
 namespace thunder::cpu {
 namespace {
 
-constexpr llvm::StringLiteral kStyleNames[] = {"elementwise", "tiles",      "rows",
-                                               "columns",     "split_rows", "split_columns"};
+constexpr StringRef kStyleNames[] = {"elementwise", "tiles",      "rows",
+                                     "columns",     "split_rows", "split_columns"};
 constexpr int64_t kMaxLanes = 64;
-constexpr int64_t kMaxField = 1 << 20;
 
 bool canCompute(const Schedule &schedule, const kernel::Plan &plan) {
   if (plan.extents.empty())
@@ -41,46 +38,29 @@ bool canCompute(const Schedule &schedule, const kernel::Plan &plan) {
   return false;
 }
 
+SmallVector<kernel::ScheduleField> fieldsOf(Schedule &schedule) {
+  return {{"axis", &schedule.axis, 0},
+          {"lanes", &schedule.lanes, 1},
+          {"tail_lanes", &schedule.tailLanes, 1},
+          {"chunk", &schedule.chunk, 1},
+          {"parts", &schedule.parts, 1},
+          {"tile_axis", &schedule.tileAxis, 0}};
+}
+
 } // namespace
 
-mlir::DictionaryAttr toAttribute(const Schedule &schedule, mlir::MLIRContext *context) {
-  mlir::Builder builder(context);
-  mlir::NamedAttrList fields;
-  fields.append("style", builder.getStringAttr(kStyleNames[unsigned(schedule.style)]));
-  auto add = [&](StringRef name, int64_t value) {
-    fields.append(name, builder.getI64IntegerAttr(value));
-  };
-  add("axis", schedule.axis);
-  add("lanes", schedule.lanes);
-  add("tail_lanes", schedule.tailLanes);
-  add("chunk", schedule.chunk);
-  if (schedule.parts > 1)
-    add("parts", schedule.parts);
-  if (schedule.style == Style::Tiles)
-    add("tile_axis", schedule.tileAxis);
-  return fields.getDictionary(context);
+void recordSchedule(Operation *function, Schedule schedule) {
+  writeScheduleFields(function, kStyleNames[unsigned(schedule.style)], fieldsOf(schedule));
 }
 
 FailureOr<Schedule> readSchedule(Operation *function, const kernel::Plan &plan) {
-  auto fields = function->getAttrOfType<mlir::DictionaryAttr>(kScheduleAttr);
-  if (!fields)
-    return function->emitOpError()
-           << "has no " << kScheduleAttr << "; run thunder-cpu-schedule first";
-  auto name = fields.getAs<mlir::StringAttr>("style");
-  const auto *style = llvm::find(kStyleNames, name ? name.getValue() : "");
-  bool valid = style != std::end(kStyleNames);
-  auto number = [&](StringRef field, unsigned absent) {
-    auto value = fields.getAs<mlir::IntegerAttr>(field);
-    uint64_t found = value ? value.getValue().getLimitedValue() : absent;
-    valid &= found <= kMaxField;
-    return unsigned(found);
+  Schedule schedule;
+  auto accept = [&](unsigned style) {
+    schedule.style = Style(style);
+    return canCompute(schedule, plan);
   };
-  Schedule schedule{Style(style - kStyleNames), number("axis", 0),  number("lanes", 1),
-                    number("tail_lanes", 1),    number("chunk", 1), number("parts", 1),
-                    number("tile_axis", 0)};
-  if (!valid || !canCompute(schedule, plan))
-    return function->emitOpError() << "cannot be computed by the schedule " << fields
-                                   << "; its axes have the extents " << toString(plan.extents);
+  if (failed(readScheduleFields(function, plan, kStyleNames, fieldsOf(schedule), accept)))
+    return failure();
   return schedule;
 }
 

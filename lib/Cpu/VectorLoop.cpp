@@ -44,7 +44,7 @@ VectorLoop::VectorLoop(Phase &phase, unsigned axis)
     : axis(axis), chunks(numChunks(phase.kernel, axis)), phase(phase),
       cuts(findCuts(phase.plan, axis)) {
   const Expr &extent = phase.plan.extents[axis];
-  granule = std::gcd(phase.schedule.chunk, extent.constantTerm());
+  granule = std::gcd(int64_t(phase.schedule.chunk), extent.constantTerm());
   for (const Expr::Term &term : extent.terms())
     granule = std::gcd(granule, term.coefficient);
   for (int64_t cut : cuts)

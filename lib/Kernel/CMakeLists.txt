@@ -1,8 +1,10 @@
 thunder_library(ThunderKernel
+  Accesses.cpp
   Analysis.cpp
   Hints.cpp
   IndexSpace.cpp
   LoopOrder.cpp
   NodeBuilder.cpp
   Plan.cpp
+  ScheduleFields.cpp
   LINK ThunderDialect)

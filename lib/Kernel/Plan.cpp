@@ -102,27 +102,6 @@ std::optional<Expr> strideAlong(const Plan &plan, const Expr &expr, unsigned axi
   return stride;
 }
 
-SmallVector<int64_t> safeOverwrites(const Plan &plan) {
-  SmallVector<int64_t> pairs;
-  for (const Store &store : plan.stores) {
-    TensorType output = plan.outputs[store.output];
-    if (store.axes != plan.allAxes() || plan.nodes[store.value].passes + 1 < plan.numPasses() ||
-        !output.isContiguous())
-      continue;
-    for (auto [number, input] : llvm::enumerate(plan.inputs)) {
-      auto readsElsewhere = [&](const Node &node) {
-        return node.kind == Node::Kind::Load && node.source == number &&
-               node.exprs[0] != store.offset;
-      };
-      if (input.isContiguous() && input.getNumElements() == output.getNumElements() &&
-          byteWidth(input.getDtype()) == byteWidth(output.getDtype()) &&
-          llvm::none_of(plan.nodes, readsElsewhere))
-        pairs.append({store.output, int64_t(number)});
-    }
-  }
-  return pairs;
-}
-
 unsigned primCost(Operation *op) {
   if (isIntegerDivision(op))
     return 40;

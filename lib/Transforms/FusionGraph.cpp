@@ -34,7 +34,7 @@ unsigned branchDepth(const kernel::Plan &plan) {
 } // namespace
 
 FusionGraph::FusionGraph(mlir::Block &graph, const FusionRoots &roots, const kernel::Hints &hints)
-    : hints(hints) {
+    : roots(roots), hints(hints) {
   unsigned epoch = 0;
   std::optional<unsigned> lastEffect;
   for (Operation &op : graph) {
@@ -133,7 +133,7 @@ FusionGraph::Unit FusionGraph::combine(unsigned a, unsigned b) {
   auto isOutside = [&](unsigned unit) { return current(unit) != a && current(unit) != b; };
   for (unsigned part : {a, b}) {
     for (Value output : units[part].outputs)
-      if (llvm::any_of(consumers[output], isOutside))
+      if (roots.mustBeStored(output.getDefiningOp()) || llvm::any_of(consumers[output], isOutside))
         merged.outputs.push_back(output);
     llvm::copy_if(units[part].predecessors, std::back_inserter(merged.predecessors), isOutside);
   }

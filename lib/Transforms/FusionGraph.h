@@ -39,6 +39,7 @@ private:
 
   static constexpr unsigned kEmptySlot = ~0U;
 
+  const FusionRoots &roots;
   const kernel::Hints &hints;
   std::vector<Unit> units;
   std::vector<unsigned> mergedInto;

@@ -76,7 +76,7 @@ void FusionRoots::requireInMemory(Operation *op) {
 }
 
 FusionRoots::Cone FusionRoots::gatherCone(Operation *op) const {
-  Cone cone{.size = 1, .canFail = kernel::canFail(op)};
+  Cone cone{.size = 1};
   if (isElementwise(op))
     cone.cost = kernel::primCost(op);
   else if (isa<prims::CatOp, prims::PadOp, prims::UpdateSliceOp, prims::IndexOp>(op))
@@ -91,7 +91,6 @@ FusionRoots::Cone FusionRoots::gatherCone(Operation *op) const {
     unsigned times = isElementwise(op) ? 1 : llvm::count(op->getOperands(), operand);
     cone.cost += inner.cost * times;
     cone.size += inner.size * times;
-    cone.canFail |= inner.canFail;
     reads.insert_range(inner.reads);
   }
   cone.reads = reads.takeVector();
@@ -118,17 +117,28 @@ void FusionRoots::limitRecomputation(Operation *op) {
       cones[view] = Cone{.size = 1, .reads = {source->getResult(0)}};
   };
 
-  if (op->getNumOperands() > 0 && isInlined(op->getOperand(0), op)) {
+  Operation *producer = op->getNumOperands() > 0 ? op->getOperand(0).getDefiningOp() : nullptr;
+  if (fuserOf(producer) == fuserOf(op)) {
     Value first = op->getOperand(0);
-    const Cone &cone = cones.at(first.getDefiningOp());
     bool repeats = isa<prims::BroadcastInDimOp, prims::IndexOp>(op) &&
                    hints(tensorType(op->getResult(0)).getNumElements()) >
                        hints(tensorType(first).getNumElements());
     // Eager would raise for a bad element even if nothing reads it.
-    bool skips = isa<prims::SliceOp, prims::IndexOp, prims::PadOp, prims::UpdateSliceOp>(op);
-    if ((repeats && cone.cost > kCheapBroadcastCost) || (skips && cone.canFail))
+    bool skipsChecks =
+        isa<prims::SliceOp, prims::IndexOp, prims::PadOp, prims::UpdateSliceOp>(op) &&
+        fallible.contains(producer);
+    if (skipsChecks)
+      checked.insert(viewed(producer));
+    if (skipsChecks || (repeats && cones.at(producer).cost > kCheapBroadcastCost))
       store(first);
   }
+  if (kernel::canFail(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
+        Operation *source = operand.getDefiningOp();
+        return fallible.contains(source) && !checked.contains(viewed(source)) &&
+               !isReduction(source);
+      }))
+    fallible.insert(op);
+
   Cone cone = gatherCone(op);
   if (cone.size > kMaxConeSize) {
     for (Value operand : op->getOperands())

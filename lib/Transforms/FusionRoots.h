@@ -17,6 +17,8 @@ public:
   bool isRoot(Operation *op) const { return roots.contains(op); }
   /// Whether `op` is a view that is made outside any kernel, for a call or the caller.
   bool isAlias(Operation *op) const { return aliases.contains(op); }
+  /// Whether all of `op` has to be computed, although its readers skip some of it.
+  bool mustBeStored(Operation *op) const { return checked.contains(op); }
   /// A root and the prims that it computes afresh, in no particular order.
   SmallVector<Operation *> coneOf(Operation *root) const;
 
@@ -25,7 +27,6 @@ private:
   struct Cone {
     unsigned cost = 0;
     unsigned size = 0;
-    bool canFail = false;
     SmallVector<Value, 4> reads;
   };
 
@@ -40,6 +41,9 @@ private:
   llvm::DenseMap<Operation *, const Fuser *> fusers;
   llvm::DenseSet<Operation *> roots;
   llvm::DenseSet<Operation *> aliases;
+  /// The prims that depend on a check which nothing else makes sure of.
+  llvm::DenseSet<Operation *> fallible;
+  llvm::DenseSet<Operation *> checked;
   llvm::DenseMap<Operation *, Cone> cones;
 };
 

@@ -14,8 +14,9 @@ public:
   SmallVector<kernel::NodeId> operands() const;
 
   Vals identity(unsigned lanes) const;
-  /// Takes in the elements at the evaluator's lanes, which may be fewer than the state's.
-  Vals add(const Vals &state, Evaluator &evaluator) const;
+  /// Takes in the elements at the evaluator's lanes, which may be fewer than the state's. If there
+  /// is a scalar condition `active`, they count only where it holds.
+  Vals add(const Vals &state, Evaluator &evaluator, Val active = {}) const;
   Vals combine(const Vals &a, const Vals &b) const;
   Vals combineLanes(const Vals &state) const;
   Vals widen(const Vals &state) const;
@@ -44,7 +45,7 @@ struct Pass {
   Pass(Ir &ir, const kernel::Plan &plan, unsigned number);
 
   /// Stores, after computing everything, so that a result may overwrite an operand.
-  Vals step(Evaluator &evaluator, const Vals &state) const;
+  Vals step(Evaluator &evaluator, const Vals &state, Val active = {}) const;
 
   Accumulators accumulators;
   SmallVector<const kernel::Store *> stores;
@@ -54,6 +55,7 @@ struct Pass {
 /// The reductions among `reductions` whose operands are known in pass `number`.
 SmallVector<kernel::NodeId> reductionsOfPass(const kernel::Plan &plan,
                                              ArrayRef<kernel::NodeId> reductions, unsigned number);
+SmallVector<kernel::NodeId> crossReductionsByPass(const kernel::Plan &plan);
 /// Emits the stores that run along just `axes`.
 void emitStoresAlong(const kernel::Plan &plan, kernel::AxisSet axes, Evaluator &evaluator);
 

@@ -23,6 +23,9 @@ public:
   /// A function of f32 or f64 values, by its name in C's `math.h`.
   virtual Val mathFunction(StringRef name, ArrayRef<Val> arguments) = 0;
   virtual void report(const Fault &fault) = 0;
+  /// Whether `expr` is known to be a multiple of `lanes`. If so, vectors start at such multiples,
+  /// and tensors at multiples of 16 bytes.
+  virtual bool isMultiple(const Expr &expr, unsigned lanes) const { return false; }
 };
 
 /// In registers a bool is an i1, and a bf16 is an i16 with its bits. In memory a bool is an i8.

@@ -76,6 +76,8 @@ private:
   /// One offset for each lane, from a scalar stride if there is one.
   Vals laneOffsets(const Expr &offset, const std::optional<Expr> &stride);
 
+  /// Whether `expr` steps with the vector axis from a multiple of the lanes.
+  bool isAligned(const Expr &expr) const;
   std::optional<bool> holds(const Expr &condition) const;
   /// The operand that a branch is known to take.
   std::optional<kernel::NodeId> settled(const kernel::Node &branch) const;

@@ -122,11 +122,13 @@ Val largestLane(Val integers);
 Val mapLanes(ArrayRef<Val> operands, llvm::function_ref<Val(ArrayRef<Val>)> function);
 
 Val toPointer(Val address);
+Val addressOf(Val pointer);
 /// The address `offset` elements on; a vector of addresses for a vector of offsets.
 Val advance(Val pointer, Type element, Val offset);
 /// Adjacent elements, or one from each address of a vector. Lanes that are masked off give zero.
-Val load(Val address, Type element, unsigned lanes = 1, Val mask = {});
-void store(Val address, Val value, Val mask = {});
+/// `aligned` promises that the address is a multiple of the vector's size, or of 16 bytes.
+Val load(Val address, Type element, unsigned lanes = 1, Val mask = {}, bool aligned = false);
+void store(Val address, Val value, Val mask = {}, bool aligned = false);
 
 /// Writes the body of one function.
 class Ir {
@@ -134,6 +136,7 @@ public:
   /// Adds an `llvm.func` that returns nothing to `module`.
   Ir(Operation *module, Location location, StringRef name, ArrayRef<Type> parameters);
 
+  Operation *function() const { return entry->getParentOp(); }
   Val parameter(unsigned number);
   Val wrap(Value value) { return {this, value}; }
   Val constant(mlir::TypedAttr value);
@@ -158,6 +161,8 @@ public:
 
   OpBuilder builder;
   Location location;
+  /// Whether the target has an instruction that rounds f32 to bf16.
+  bool roundsToBf16 = false;
 
 private:
   mlir::Block *entry;

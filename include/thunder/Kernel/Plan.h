@@ -86,10 +86,6 @@ struct Plan {
 /// How far `expr` moves with each step along `axis`; nothing if the steps can differ.
 std::optional<Expr> strideAlong(const Plan &plan, const Expr &expr, unsigned axis);
 
-/// Flattened pairs of an output and an input that may be one buffer, provided that each step of a
-/// pass loads all that it needs before it stores.
-SmallVector<int64_t> safeOverwrites(const Plan &plan);
-
 /// A rough count of the instructions that an elementwise prim takes.
 unsigned primCost(Operation *op);
 unsigned nodeCost(const Node &node);

@@ -1,0 +1,75 @@
+#include "thunder/Kernel/Accesses.h"
+
+namespace thunder::kernel {
+
+bool isStrided(const Plan &plan, const Expr &offset, unsigned axis) {
+  std::optional<Expr> stride = strideAlong(plan, offset, axis);
+  return stride != 0 && stride != 1 && stride != -1;
+}
+
+SmallVector<NodeId> transposedLoads(const Plan &plan, unsigned tileAxis) {
+  SmallVector<NodeId> loads;
+  unsigned last = plan.extents.size() - 1;
+  // Only what no branch guards may be loaded ahead of its use.
+  std::vector<bool> unguarded(plan.nodes.size());
+  for (const kernel::Store &store : plan.stores)
+    unguarded[store.value] = true;
+  for (NodeId id : llvm::reverse(llvm::seq<NodeId>(plan.nodes.size()))) {
+    const Node &node = plan.nodes[id];
+    if (!unguarded[id] || node.kind == Node::Kind::Branch)
+      continue;
+    for (NodeId operand : node.operands)
+      unguarded[operand] = true;
+    if (node.kind == Node::Kind::Load && node.indices.empty() &&
+        strideAlong(plan, node.exprs[0], tileAxis) == 1 && isStrided(plan, node.exprs[0], last))
+      loads.push_back(id);
+  }
+  return loads;
+}
+
+std::optional<unsigned> tileAxisOf(const Plan &plan) {
+  constexpr double kSmallestTile = 8;
+  if (plan.reduced != 0 || plan.extents.size() < 2 ||
+      plan.hints(plan.extents.back()) < kSmallestTile)
+    return std::nullopt;
+  for (unsigned axis : llvm::reverse(llvm::seq<unsigned>(plan.extents.size() - 1)))
+    if (plan.hints(plan.extents[axis]) >= kSmallestTile && !transposedLoads(plan, axis).empty())
+      return axis;
+  return std::nullopt;
+}
+
+double memoryTraffic(const Plan &plan) {
+  SmallVector<double> read(plan.inputs.size());
+  for (auto [node, share] : llvm::zip(plan.nodes, plan.frequencies()))
+    if (node.kind == Node::Kind::Load)
+      read[node.source] += share * plan.hints(plan.count(node.axes)) * byteWidth(node.dtype);
+  double bytes = 0;
+  for (auto [input, amount] : llvm::zip(plan.inputs, read))
+    bytes += std::min(amount, plan.hints.bytes(input));
+  for (TensorType output : plan.outputs)
+    bytes += 1.5 * plan.hints.bytes(output);
+  return bytes;
+}
+
+SmallVector<int64_t> safeOverwrites(const Plan &plan) {
+  SmallVector<int64_t> pairs;
+  for (const Store &store : plan.stores) {
+    TensorType output = plan.outputs[store.output];
+    if (store.axes != plan.allAxes() || plan.nodes[store.value].passes + 1 < plan.numPasses() ||
+        !output.isContiguous())
+      continue;
+    for (auto [number, input] : llvm::enumerate(plan.inputs)) {
+      auto readsElsewhere = [&](const Node &node) {
+        return node.kind == Node::Kind::Load && node.source == number &&
+               node.exprs[0] != store.offset;
+      };
+      if (input.isContiguous() && input.getNumElements() == output.getNumElements() &&
+          byteWidth(input.getDtype()) == byteWidth(output.getDtype()) &&
+          llvm::none_of(plan.nodes, readsElsewhere))
+        pairs.append({store.output, int64_t(number)});
+    }
+  }
+  return pairs;
+}
+
+} // namespace thunder::kernel
