@@ -1,6 +1,5 @@
 """The backend that `torch.compile(..., backend="thunder")` finds through its entry point."""
 
-import difflib
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,10 +15,10 @@ from thunder import _C
 from thunder.capture import training
 from thunder.capture.inputs import InputNames
 from thunder.capture.overlap import guard_storage_sharing
-from thunder.graphs import compile_imported
+from thunder.core.compile_data import CompileOptions
+from thunder.graphs import CompiledGraph
 from thunder.importer import import_graph
 
-_OPTIONS = ("executors",)
 _DEFAULT_EXECUTORS = ("cpu",)
 
 _AOT_SETTINGS = {
@@ -28,10 +27,10 @@ _AOT_SETTINGS = {
     # That cache's key leaves out the backend, storage sharing and the values of floats.
     "force_autograd_cache": False,
 }
+_EAGER_BACKWARD = {"force_non_lazy_backward_lowering": True}
 
 
-def _executors_of(options: Mapping[str, Any]) -> tuple[str, ...]:
-    executors = options.get("executors")
+def _executors_of(executors: Any) -> tuple[str, ...]:
     if executors is None:
         return _DEFAULT_EXECUTORS
     known = _C.executors()
@@ -42,42 +41,61 @@ def _executors_of(options: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(executors)
 
 
-def _warn_of_unused(mode: str | None, options: Mapping[str, Any]) -> None:
-    if mode is not None:
-        warnings.warn(f"Thunder has no modes, and ignores {mode!r}", stacklevel=1)
-    for name in options:
-        if name not in _OPTIONS:
-            [nearest] = difflib.get_close_matches(str(name), _OPTIONS, n=1, cutoff=0)
-            warnings.warn(
-                f"Thunder has no option {name!r}; the nearest is {nearest!r}", stacklevel=1
-            )
+class GraphCompiler:
+    """Compiles one graph of Dynamo's, as the forward and backward that AOTAutograd derives."""
 
-
-class _GraphCompiler:
-    """Compiles the graphs that AOTAutograd derives from one graph of Dynamo's."""
-
-    def __init__(self, dynamo_graph: GraphModule, executors: Sequence[str]) -> None:
+    def __init__(
+        self, dynamo_graph: GraphModule, executors: Sequence[str], options: CompileOptions
+    ) -> None:
+        self.forward: CompiledGraph | None = None
+        self.backward: CompiledGraph | None = None
         self._names = InputNames(dynamo_graph)
         self._executors = executors
-        self.mutates_inputs = False
+        self._options = options
+        self._mutates_inputs = False
 
-    def forward(self, module: GraphModule, _inputs: Sequence[Any]) -> _C.Program:
+    def compile(
+        self, module: GraphModule, inputs: Sequence[Any], *, lazy_backward: bool
+    ) -> Callable[..., Any]:
+        """With `lazy_backward`, a backward graph may wait to be compiled until it first runs."""
+        trains_fused = (
+            "cpu" in self._executors
+            and torch.is_grad_enabled()
+            and any(isinstance(value, torch.Tensor) and value.requires_grad for value in inputs)
+        )
+        settings = _AOT_SETTINGS | ({} if lazy_backward else _EAGER_BACKWARD)
+        with self._options.active(), aot_config.patch(settings):
+            compiled = aot_autograd(
+                fw_compiler=self._compile_forward,
+                bw_compiler=self._compile_backward,
+                decompositions=training.DECOMPOSITIONS if trains_fused else None,
+                partition_fn=(
+                    training.partition_for_fusion
+                    if trains_fused
+                    else min_cut_rematerialization_partition
+                ),
+                keep_inference_input_mutations=True,
+            )(module, inputs)
+        if self._mutates_inputs:
+            guard_storage_sharing(module)
+        return compiled
+
+    def _compile_forward(self, module: GraphModule, _inputs: Sequence[Any]) -> _C.Program:
         context = TracingContext.try_get()
         if context and (metadata := context.fw_metadata):
-            self.mutates_inputs |= any(info.mutates_data for info in metadata.input_info)
+            self._mutates_inputs |= any(info.mutates_data for info in metadata.input_info)
             # We overwrite no saved tensor, and any other value here forbids `retain_graph=True`.
             metadata.bw_donated_idxs = []
-        return self._compile(module, "computation")
+        self.forward = self._import(module, "computation")
+        return self.forward.compile()
 
-    def backward(self, module: GraphModule, _inputs: Sequence[Any]) -> _C.Program:
-        return self._compile(module, "backward_fn")
+    def _compile_backward(self, module: GraphModule, _inputs: Sequence[Any]) -> _C.Program:
+        self.backward = self._import(module, "backward_fn")
+        return self.backward.compile()
 
-    def _compile(self, module: GraphModule, name: str) -> _C.Program:
+    def _import(self, module: GraphModule, name: str) -> CompiledGraph:
         imported = import_graph(module, name, self._names.of(module))
-        program = compile_imported(imported, name, self._executors)
-        # On the instance, because AOTAutograd's wrappers copy only `__dict__`.
-        program._boxed_call = True
-        return program
+        return CompiledGraph(name, imported, self._executors, self._options)
 
 
 def thunder_backend(
@@ -87,27 +105,13 @@ def thunder_backend(
     mode: str | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
-    """`options={"executors": [...]}` lists executors by priority; PyTorch runs what they refuse."""
-    _warn_of_unused(mode, options or {})
-    executors = _executors_of(options or {})
-    compiler = _GraphCompiler(module, executors)
-    trains_fused = (
-        "cpu" in executors
-        and torch.is_grad_enabled()
-        and any(isinstance(value, torch.Tensor) and value.requires_grad for value in inputs)
-    )
-    with aot_config.patch(_AOT_SETTINGS):
-        compiled = aot_autograd(
-            fw_compiler=compiler.forward,
-            bw_compiler=compiler.backward,
-            decompositions=training.DECOMPOSITIONS if trains_fused else None,
-            partition_fn=(
-                training.partition_for_fusion
-                if trains_fused
-                else min_cut_rematerialization_partition
-            ),
-            keep_inference_input_mutations=True,
-        )(module, inputs)
-    if compiler.mutates_inputs:
-        guard_storage_sharing(module)
+    """`options` holds `executors`, a list by priority, and any compile options."""
+    if mode is not None:
+        warnings.warn(f"Thunder has no modes, and ignores {mode!r}", stacklevel=1)
+    values = dict(options or {})
+    executors = _executors_of(values.pop("executors", None))
+    compile_options = CompileOptions(values)
+    compiler = GraphCompiler(module, executors, compile_options)
+    compiled = compiler.compile(module, inputs, lazy_backward=True)
+    compile_options.warn_of_unused()
     return compiled

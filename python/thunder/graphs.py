@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 import torch
 
 from thunder import _C
+from thunder.core.compile_data import CompileOptions
 from thunder.importer import ImportedGraph
 
 _IMPORTED = "import"
@@ -29,11 +30,31 @@ class CompiledGraph:
     Only the imported text is kept: a stage, by default the last, is compiled again when asked for.
     """
 
-    def __init__(self, name: str, text: str, executors: Sequence[str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        imported: ImportedGraph,
+        executors: Sequence[str],
+        options: CompileOptions | None = None,
+    ) -> None:
         self.name = name
         self.executors = tuple(executors)
-        self._text = text
+        self.options = options or CompileOptions()
+        self._imported = imported
         self._threads = torch.get_num_threads()
+
+    def compile(self) -> _C.Program:
+        if (stage := os.environ.get(_PRINT_VARIABLE, "")) not in ("", "0"):
+            print(self.trace(None if stage == "1" else stage), file=sys.stderr)
+        with self.options.active():
+            module = self._module()
+            callbacks = self._imported.callbacks
+        program = _C.load(module.program(), callbacks, self._imported.literal_outputs)
+        # On the instance, because AOTAutograd's wrappers copy only `__dict__`.
+        program._boxed_call = True
+        for recording in list(_recordings.values()):
+            recording.append(self)
+        return program
 
     def trace(self, stage: str | None = None, *, depth: int = -1) -> str:
         """The stage as Python. `depth=1` leaves out what operations and regions consist of."""
@@ -58,12 +79,12 @@ class CompiledGraph:
         stage = stage or stages()[-1]
         if stage not in stages():
             raise ValueError(f"unknown stage {stage!r}; the stages are {', '.join(stages())}")
-        module = _C.Module(self._text, self.name)
+        module = _C.Module(self._imported.text, self.name)
         if stage != _IMPORTED:
             executors = ",".join(self.executors) or "torch"
-            module.run(
-                f"thunder-pipeline{{executors={executors} threads={self._threads} until={stage}}}"
-            )
+            settings = f"executors={executors} threads={self._threads} until={stage}"
+            with self.options.active():
+                module.run(f"thunder-pipeline{{{settings}}}")
         return module
 
 
@@ -79,13 +100,3 @@ def record_graphs() -> Iterator[list[CompiledGraph]]:
         yield _recordings[key]
     finally:
         del _recordings[key]
-
-
-def compile_imported(imported: ImportedGraph, name: str, executors: Sequence[str]) -> _C.Program:
-    graph = CompiledGraph(name, imported.text, executors)
-    if (stage := os.environ.get(_PRINT_VARIABLE, "")) not in ("", "0"):
-        print(graph.trace(None if stage == "1" else stage), file=sys.stderr)
-    program = _C.load(graph._module().program(), imported.callbacks, imported.literal_outputs)
-    for recording in list(_recordings.values()):
-        recording.append(graph)
-    return program

@@ -25,8 +25,11 @@ from support import (
     ramp,
     torch_calls,
 )
-from thunder.graphs import compile_imported
 from thunder.importer import import_graph
+
+
+def compile_graph(graph):
+    return thunder.CompiledGraph("computation", import_graph(graph), ["cpu"]).compile()
 
 
 def test_the_entry_point_needs_no_import():
@@ -214,7 +217,7 @@ class TestErrors:
         node.meta["stack_trace"] = 'File "model.py", line 7, in forward\n    y = x.exp(2)\n'
         node.args += (2,)
         with pytest.raises(thunder.CompileError, match=r"model.py:7: .*\n    y = x.exp\(2\)"):
-            compile_imported(import_graph(graph), "computation", ["cpu"])
+            compile_graph(graph)
 
     def test_a_warning_reaches_python(self):
         compiled = compile_with_thunder(lambda x: x.var(), executors=[])
@@ -227,7 +230,7 @@ class TestErrors:
 class TestProgram:
     @pytest.fixture
     def program(self):
-        return compile_imported(import_graph(make_fx(torch.exp)(ramp(3))), "computation", ["cpu"])
+        return compile_graph(make_fx(torch.exp)(ramp(3)))
 
     def test_it_takes_the_inputs_from_its_caller(self, program):
         inputs = [ramp(3)]

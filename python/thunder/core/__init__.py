@@ -1,0 +1,1 @@
+"""What programs and their traces are made of."""
