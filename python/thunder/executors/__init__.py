@@ -1,0 +1,1 @@
+"""The executors that come with Thunder, each in the module that scripts import it from."""

@@ -1,0 +1,40 @@
+"""What all executors have in common."""
+
+import contextlib
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from torch.fx import GraphModule
+
+from thunder import _C
+from thunder.importer import ImportedGraph
+
+
+class Executor:
+    """Something that runs operations. This class itself stands for one that is built in."""
+
+    def __init__(self, name: str, *, version: object = None) -> None:
+        self.name = name
+        self.version = version
+        self.implmap: dict[Hashable, Any] = {}
+        self.opmap: dict[str, Any] = {}
+
+    def pin(self, dynamo_graph: GraphModule) -> None:
+        """Keeps AOTAutograd from dissolving the calls that this executor wants whole."""
+
+    def claiming(self, imported: ImportedGraph) -> contextlib.AbstractContextManager[None]:
+        """Makes the executor known to the compiler while the pipeline runs."""
+        return contextlib.nullcontext()
+
+    def region_callbacks(self, module: _C.Module) -> dict[str, Callable[..., Any]]:
+        """What runs each of its regions in a compiled module, by label."""
+        return {}
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Executor) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    def __repr__(self) -> str:
+        return f"thunder.extend.{type(self).__name__}({self.name!r})"

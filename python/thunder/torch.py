@@ -1,0 +1,17 @@
+"""The torch-level operations, which traces call `ltorch`.
+
+Each is ATen's operator of that name with all its overloads, so `ltorch.addmm` runs as a trace
+spells it. A name that ATen lacks, such as `cross_entropy`, is PyTorch's function.
+"""
+
+from typing import Any
+
+import torch
+
+
+def __getattr__(name: str) -> Any:
+    if not name.startswith("__") or name.endswith(("and__", "or__", "shift__")):
+        for namespace in (torch.ops.aten, torch.nn.functional, torch.special, torch):
+            if callable(operation := getattr(namespace, name, None)):
+                return operation
+    raise AttributeError(f"PyTorch has no operation {name!r}")
