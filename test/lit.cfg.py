@@ -1,5 +1,7 @@
 # ruff: noqa: F821  (lit supplies `config`)
+import importlib.util
 import os
+import shutil
 
 import lit.formats
 
@@ -13,3 +15,14 @@ config.substitutions.append(("%python", config.python))
 config.environment["PATH"] = os.pathsep.join(
     [os.path.join(config.thunder_build_dir, "bin"), config.llvm_tools_dir, os.environ["PATH"]]
 )
+
+# CUDA PyTorch brings libdevice and ptxas with Triton, so the tests need no CUDA Toolkit.
+triton = importlib.util.find_spec("triton")
+if triton:
+    cuda_root = os.path.join(triton.submodule_search_locations[0], "backends", "nvidia")
+    config.environment["THUNDER_CUDA_PATH"] = cuda_root
+    config.environment["PATH"] += os.pathsep + os.path.join(cuda_root, "bin")
+if shutil.which("ptxas", path=config.environment["PATH"]):
+    config.available_features.add("cuda-tools")
+print_ptx = os.path.join(config.test_source_root, "Nvvm", "Inputs", "print_ptx.py")
+config.substitutions.append(("%print-ptx", f"{config.python} {print_ptx}"))

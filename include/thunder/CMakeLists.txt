@@ -1,4 +1,5 @@
 add_subdirectory(Cpu)
 add_subdirectory(Dialect)
+add_subdirectory(Nvvm)
 add_subdirectory(Transforms)
 add_subdirectory(Runtime)

@@ -1,13 +1,8 @@
-#include "MachineCode.h"
-
+#include "thunder/Codegen/Batches.h"
+#include "thunder/Codegen/MachineCode.h"
+#include "thunder/Codegen/ToLLVM.h"
 #include "thunder/Cpu/Passes.h"
 #include "thunder/Dialect/Types.h"
-
-#include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/LLVMContext.h"
-#include "llvm/IR/Module.h"
-
-#include <future>
 
 namespace thunder::cpu {
 
@@ -16,42 +11,12 @@ namespace thunder::cpu {
 
 namespace {
 
-constexpr size_t kMaxBatches = 16;
-
-/// Kernels that one thread compiles together.
-struct Batch {
-  mlir::OwningOpRef<mlir::ModuleOp> code;
-  size_t size = 0;
-  llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> module;
-
-  void add(mlir::ModuleOp kernel) {
-    if (!code)
-      code = mlir::ModuleOp::create(kernel.getLoc());
-    for (Operation &function : llvm::make_early_inc_range(*kernel.getBody())) {
-      // Only the declaration of a library function can be there already.
-      auto name = function.getAttrOfType<mlir::StringAttr>(mlir::SymbolTable::getSymbolAttrName());
-      if (name && code->lookupSymbol(name))
-        continue;
-      function.walk([&](Operation *) { ++size; });
-      function.moveBefore(code->getBody(), code->getBody()->end());
-    }
-    kernel.erase();
-  }
-};
-
-llvm::Expected<std::string> compileAndLink(llvm::MutableArrayRef<Batch> batches) {
-  std::vector<std::future<llvm::Expected<std::string>>> jobs;
-  for (Batch &batch : batches)
-    jobs.push_back(std::async(jobs.empty() ? std::launch::deferred : std::launch::async,
-                              [&batch] { return compileObject(*batch.module); }));
-  std::vector<std::string> objects;
-  llvm::Error errors = llvm::Error::success();
-  for (auto &job : jobs)
-    errors = llvm::joinErrors(std::move(errors), job.get().moveInto(objects.emplace_back()));
-  if (errors)
-    return errors;
-  return linkSharedObject(objects);
+llvm::Expected<std::string> compileAndLink(ArrayRef<codegen::Batch> batches, unsigned threads) {
+  auto objects = codegen::compileBatches(
+      batches, threads, [](llvm::Module &module) { return codegen::compileObject(module); });
+  if (!objects)
+    return objects.takeError();
+  return codegen::linkSharedObject(*objects);
 }
 
 struct CpuLink : impl::CpuLinkPassBase<CpuLink> {
@@ -63,22 +28,14 @@ struct CpuLink : impl::CpuLinkPassBase<CpuLink> {
 
   void runOnOperation() override {
     mlir::ModuleOp module = getOperation();
-    auto kernels = llvm::filter_to_vector(module.getOps<mlir::ModuleOp>(),
-                                          [](mlir::ModuleOp m) { return m->hasAttr(kCodeAttr); });
+    SmallVector<mlir::ModuleOp> kernels = codegen::codeModules(module, kCodeAttr);
     if (kernels.empty())
       return;
-    std::vector<Batch> batches(
-        std::clamp<size_t>(threads, 1, std::min(kernels.size(), kMaxBatches)));
-    for (mlir::ModuleOp kernel : kernels)
-      std::ranges::min_element(batches, {}, &Batch::size)->add(kernel);
-    for (Batch &batch : batches) {
-      batch.module = batch.code
-                         ? mlir::translateModuleToLLVMIR(*batch.code, batch.context, "kernels")
-                         : std::make_unique<llvm::Module>("empty", batch.context);
-      if (!batch.module)
-        return signalPassFailure();
-    }
-    llvm::Expected<std::string> binary = compileAndLink(batches);
+    auto batches =
+        codegen::translateInBatches(kernels, codegen::batchCount(kernels.size(), threads));
+    if (failed(batches))
+      return signalPassFailure();
+    llvm::Expected<std::string> binary = compileAndLink(*batches, threads);
     if (!binary) {
       module.emitError() << "cannot compile the CPU kernels: "
                          << llvm::toString(binary.takeError());

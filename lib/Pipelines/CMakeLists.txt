@@ -1,1 +1,1 @@
-thunder_library(ThunderPipelines Pipelines.cpp LINK ThunderBuffers ThunderCpu ThunderTransforms)
+thunder_library(ThunderPipelines Pipelines.cpp LINK ThunderBuffers ThunderCpu ThunderNvvm ThunderTransforms)

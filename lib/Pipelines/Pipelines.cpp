@@ -2,6 +2,7 @@
 
 #include "thunder/Cpu/Passes.h"
 #include "thunder/Dialect/Types.h"
+#include "thunder/Nvvm/Passes.h"
 #include "thunder/Transforms/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -92,6 +93,7 @@ void registerPasses() {
   std::call_once(once, [] {
     cpu::registerCpuExecutor();
     cpu::registerCpuPasses();
+    nvvm::registerNvvmPasses();
     registerTransformsPasses();
     mlir::registerPassPipeline(
         "thunder-pipeline", "Compiles imported graphs to the form that exports as a program",
@@ -104,6 +106,7 @@ void registerPasses() {
 void registerDialects(mlir::DialectRegistry &registry) {
   registry.insert<ThunderDialect, mlir::func::FuncDialect>();
   cpu::registerCpuDialects(registry);
+  nvvm::registerNvvmDialects(registry);
 }
 
 } // namespace thunder

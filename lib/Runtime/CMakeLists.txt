@@ -3,6 +3,11 @@ add_library(ThunderRuntime SHARED
   Arrival.cpp
   BlockCache.cpp
   Calls.cpp
+  Emulator.cpp
+  EmulatorBlock.cpp
+  EmulatorFibers.cpp
+  EmulatorMemory.cpp
+  EmulatorOrder.cpp
   KernelLibrary.cpp
   Launch.cpp
   Loader.cpp

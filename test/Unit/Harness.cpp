@@ -23,18 +23,30 @@ private:
   std::function<void(Stack &)> function;
 };
 
-} // namespace
-
-std::string compile(std::string_view text, std::string_view pipeline) {
+std::string writeAfter(std::string_view text, std::string_view pipeline,
+                       bool (*write)(ThunderModule *, ThunderSink)) {
   std::string messages;
   auto report = [](void *user, ThunderSeverity, ThunderString message) { appendTo(user, message); };
   std::unique_ptr<ThunderModule, void (*)(ThunderModule *)> module(
       thunderModuleParse(toC(text), toC("test.mlir"), {report, &messages}), thunderModuleDestroy);
   std::string bytes;
   if (!module || !thunderModuleRunPipeline(module.get(), toC(pipeline)) ||
-      !thunderModuleExport(module.get(), {appendTo, &bytes}))
+      !write(module.get(), {appendTo, &bytes}))
     throw std::runtime_error(messages);
   return bytes;
+}
+
+} // namespace
+
+std::string compile(std::string_view text, std::string_view pipeline) {
+  return writeAfter(text, pipeline, thunderModuleExport);
+}
+
+std::string printAfter(std::string_view text, std::string_view pipeline) {
+  return writeAfter(text, pipeline, [](ThunderModule *module, ThunderSink sink) {
+    thunderModulePrint(module, /*withLocations=*/false, sink);
+    return true;
+  });
 }
 
 runtime::CallbackResolver everyCallback(std::function<void(Stack &)> function) {

@@ -17,6 +17,8 @@ using Stack = std::vector<IValue>;
 /// The bytes of the program for `text` after `pipeline`. Throws the compiler's diagnostics.
 std::string compile(std::string_view text,
                     std::string_view pipeline = "func.func(thunder-plan-buffers)");
+/// The same, but the module as MLIR text.
+std::string printAfter(std::string_view text, std::string_view pipeline);
 
 /// Supplies `function` for every callback.
 runtime::CallbackResolver everyCallback(std::function<void(Stack &)> function);

@@ -1,0 +1,175 @@
+#include "thunder/Codegen/MachineCode.h"
+
+#include "lld/Common/Driver.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/IR/DiagnosticInfo.h"
+#include "llvm/IR/DiagnosticPrinter.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+
+#include <mutex>
+
+LLD_HAS_DRIVER(elf)
+
+namespace thunder::codegen {
+namespace {
+
+// The loops are already vectorized and unrolled, so a few clean-ups are all that pays.
+constexpr llvm::StringLiteral kOptimizations =
+    "function(early-cse,instcombine<no-verify-fixpoint>,simplifycfg,"
+    "loop-mssa(loop-rotate,licm),simplifycfg)";
+
+llvm::Expected<std::unique_ptr<llvm::TargetMachine>> hostMachine(llvm::CodeGenOptLevel level) {
+  static const std::string features = [] {
+    llvm::InitializeNativeTarget();
+    llvm::InitializeNativeTargetAsmPrinter();
+    std::vector<std::string> flags;
+    for (const auto &feature : llvm::sys::getHostCPUFeatures())
+      flags.push_back((feature.second ? "+" : "-") + feature.first().str());
+    return llvm::join(flags, ",");
+  }();
+  static const std::string processor = llvm::sys::getHostCPUName().str();
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  std::string problem;
+  const llvm::Target *target = llvm::TargetRegistry::lookupTarget(triple, problem);
+  if (!target)
+    return llvm::createStringError(problem);
+  llvm::TargetOptions options;
+  // Eager rounds after a multiplication.
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, processor, features, options, llvm::Reloc::PIC_, std::nullopt, level));
+}
+
+/// Without a handler, LLVM ends the process at the first error.
+struct ErrorCollector : llvm::DiagnosticHandler {
+  bool handleDiagnostics(const llvm::DiagnosticInfo &diagnostic) override {
+    if (diagnostic.getSeverity() == llvm::DS_Error || diagnostic.getKind() == llvm::DK_StackSize) {
+      llvm::raw_string_ostream stream(errors);
+      llvm::DiagnosticPrinterRawOStream printer(stream << (errors.empty() ? "" : "\n"));
+      diagnostic.print(printer);
+    }
+    return true;
+  }
+
+  std::string errors;
+};
+
+llvm::Error runLinker(llvm::ArrayRef<std::string> words) {
+  std::string messages;
+  llvm::raw_string_ostream stream(messages);
+  static std::mutex lldHasGlobalState;
+  std::scoped_lock lock(lldHasGlobalState);
+  auto arguments = llvm::map_to_vector(words, [](const std::string &word) { return word.c_str(); });
+  if (lld::lldMain(arguments, stream, stream, {{lld::Gnu, &lld::elf::link}}).retCode != 0)
+    return llvm::createStringError(messages);
+  return llvm::Error::success();
+}
+
+} // namespace
+
+llvm::Error runPasses(llvm::Module &module, llvm::TargetMachine *machine,
+                      llvm::StringRef pipeline) {
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  llvm::ModulePassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline))
+    return error;
+  passes.run(module, modules);
+  return llvm::Error::success();
+}
+
+llvm::Expected<std::string> emitFile(llvm::Module &module, llvm::TargetMachine &machine,
+                                     llvm::CodeGenFileType type) {
+  auto collector = std::make_unique<ErrorCollector>();
+  const std::string &errors = collector->errors;
+  module.getContext().setDiagnosticHandler(std::move(collector), /*RespectFilters=*/true);
+
+  llvm::SmallString<0> file;
+  {
+    llvm::raw_svector_ostream stream(file);
+    llvm::legacy::PassManager passes;
+    if (machine.addPassesToEmitFile(passes, stream, nullptr, type))
+      return llvm::createStringError("LLVM cannot write code for this processor");
+    passes.run(module);
+  }
+  if (!errors.empty())
+    return llvm::createStringError(errors);
+  return std::string(file);
+}
+
+llvm::Expected<std::string> compileObject(llvm::Module &module, llvm::CodeGenOptLevel level) {
+  auto machine = hostMachine(level);
+  if (!machine)
+    return machine.takeError();
+  module.setTargetTriple((*machine)->getTargetTriple());
+  module.setDataLayout((*machine)->createDataLayout());
+  for (llvm::Function &function : module)
+    function.setDoesNotThrow();
+  if (level != llvm::CodeGenOptLevel::None)
+    if (llvm::Error error = runPasses(module, machine->get(), kOptimizations))
+      return error;
+  return emitFile(module, **machine, llvm::CodeGenFileType::ObjectFile);
+}
+
+llvm::Expected<std::string> linkSharedObject(llvm::ArrayRef<std::string> objects) {
+  static constexpr llvm::StringLiteral kOutput = "kernels.so";
+  return TemporaryFolder::produce(kOutput, [&](const TemporaryFolder &folder) -> llvm::Error {
+    std::vector<std::string> words = {"ld.lld", "-shared", "--threads=1",
+                                      "-znow",  "-o",      folder.pathOf(kOutput)};
+    for (const std::string &object : objects) {
+      std::string name = std::to_string(words.size()) + ".o";
+      if (llvm::Error error = folder.write(name, object))
+        return error;
+      words.push_back(folder.pathOf(name));
+    }
+    return runLinker(words);
+  });
+}
+
+llvm::Expected<std::string>
+TemporaryFolder::produce(llvm::StringRef output,
+                         llvm::function_ref<llvm::Error(const TemporaryFolder &)> use) {
+  llvm::SmallString<128> path;
+  if (std::error_code error = llvm::sys::fs::createUniqueDirectory("thunder", path))
+    return llvm::createStringError("no temporary folder (set TMPDIR): " + error.message());
+  llvm::scope_exit remove([&] { std::ignore = llvm::sys::fs::remove_directories(path); });
+  TemporaryFolder folder;
+  folder.path = path.str();
+  if (llvm::Error error = use(folder))
+    return error;
+  return folder.read(output);
+}
+
+llvm::Error TemporaryFolder::write(const llvm::Twine &name, llvm::StringRef contents) const {
+  return llvm::writeToOutput(pathOf(name), [&](llvm::raw_ostream &file) {
+    file << contents;
+    return llvm::Error::success();
+  });
+}
+
+llvm::Expected<std::string> TemporaryFolder::read(const llvm::Twine &name) const {
+  auto file = llvm::MemoryBuffer::getFile(pathOf(name));
+  if (!file)
+    return llvm::createFileError(pathOf(name), file.getError());
+  return (*file)->getBuffer().str();
+}
+
+} // namespace thunder::codegen
