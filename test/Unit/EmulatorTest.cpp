@@ -22,11 +22,11 @@ std::string linkKernels() {
 /// The bytes of the first string in MLIR text.
 std::string firstString(const std::string &text) {
   std::string bytes;
-  for (size_t i = text.find('"') + 1; text.at(i) != '"'; ++i) {
-    if (text[i] != '\\' || text[++i] == '\\')
-      bytes += text[i];
-    else
-      bytes += char(std::stoi(text.substr(i++, 2), nullptr, 16));
+  for (size_t i = text.find('"') + 1; text.at(i) != '"';) {
+    bool isEscape = text[i] == '\\';
+    bool isHex = isEscape && text[i + 1] != '\\';
+    bytes += isHex ? char(std::stoi(text.substr(i + 1, 2), nullptr, 16)) : text[i];
+    i += isHex ? 3 : isEscape ? 2 : 1;
   }
   return bytes;
 }
