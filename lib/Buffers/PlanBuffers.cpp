@@ -18,26 +18,37 @@ namespace {
 /// past an allocation, and the runtime's allocator recycles those anyway.
 constexpr int64_t kSmallBufferBytes = int64_t(64) << 10;
 
-/// Nothing unless `value` is a CPU tensor.
-std::optional<Expr> byteSize(Value value) {
+/// What two tensors must share for one to take over the other's buffer.
+struct BufferKind {
+  StringRef device;
+  Expr bytes;
+
+  bool operator<(const BufferKind &other) const {
+    return device != other.device ? device < other.device : bytes < other.bytes;
+  }
+};
+
+/// Nothing unless `value` is a tensor.
+std::optional<BufferKind> bufferKind(Value value) {
   auto type = dyn_cast<TensorType>(value.getType());
-  if (!type || type.getDevice() != "cpu")
+  if (!type)
     return std::nullopt;
-  return type.getNumElements() * byteWidth(type.getDtype());
+  return BufferKind{type.getDevice().getValue(),
+                    type.getNumElements() * byteWidth(type.getDtype())};
 }
 
 /// Dead tensors whose buffers a later kernel can take over.
 class Spares {
 public:
-  void offer(Value value, const Expr &bytes) {
-    bool isSmall = bytes.isConstant() && bytes.constantTerm() < kSmallBufferBytes;
-    (isSmall ? small : large)[bytes].push_back(value);
+  void offer(Value value, const BufferKind &kind) {
+    bool isSmall = kind.bytes.isConstant() && kind.bytes.constantTerm() < kSmallBufferBytes;
+    (isSmall ? small : large)[kind].push_back(value);
   }
 
   /// The one that died last, since it is likeliest to be in the processor's cache. Null if none.
-  Value take(const Expr &bytes) {
-    for (auto *bySize : {&small, &large})
-      if (auto found = bySize->find(bytes); found != bySize->end() && !found->second.empty())
+  Value take(const BufferKind &kind) {
+    for (auto *byKind : {&small, &large})
+      if (auto found = byKind->find(kind); found != byKind->end() && !found->second.empty())
         return found->second.pop_back_val();
     return {};
   }
@@ -45,8 +56,8 @@ public:
   void dropLarge() { large.clear(); }
 
 private:
-  std::map<Expr, SmallVector<Value>> small;
-  std::map<Expr, SmallVector<Value>> large;
+  std::map<BufferKind, SmallVector<Value>> small;
+  std::map<BufferKind, SmallVector<Value>> large;
 };
 
 class Planner {
@@ -80,9 +91,9 @@ private:
     if (isa<LaunchOp, Call>(op))
       spares.dropLarge();
     for (Value value : lifetimes.dyingAt(time))
-      if (std::optional<Expr> bytes = byteSize(value);
-          bytes && lifetimes.isBufferFreeAfter(value, time) && claim(value))
-        spares.offer(value, *bytes);
+      if (std::optional<BufferKind> kind = bufferKind(value);
+          kind && lifetimes.isBufferFreeAfter(value, time) && claim(value))
+        spares.offer(value, *kind);
   }
 
   SmallVector<int64_t> chooseOverwrites(Operation *launch, KernelAttr kernel, unsigned time) {
@@ -108,8 +119,8 @@ private:
   SmallVector<int64_t> chooseSpares(Operation *launch, ArrayRef<int64_t> overwrites) {
     SmallVector<int64_t> chosen(launch->getNumResults(), -1);
     for (auto [index, result] : llvm::enumerate(launch->getResults())) {
-      std::optional<Expr> bytes = byteSize(result);
-      if (Value spare = bytes && overwrites[index] < 0 ? spares.take(*bytes) : Value()) {
+      std::optional<BufferKind> kind = bufferKind(result);
+      if (Value spare = kind && overwrites[index] < 0 ? spares.take(*kind) : Value()) {
         chosen[index] = int64_t(spareNumbers.size());
         spareNumbers[spare] = chosen[index];
       }

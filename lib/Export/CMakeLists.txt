@@ -1,6 +1,7 @@
 thunder_library(ThunderExport
   Arguments.cpp
   Arrivals.cpp
+  Code.cpp
   Export.cpp
   Sources.cpp
   Tables.cpp

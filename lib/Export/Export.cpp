@@ -2,6 +2,7 @@
 
 #include "Arguments.h"
 #include "Arrivals.h"
+#include "Code.h"
 #include "Sources.h"
 
 #include "thunder/Buffers/Buffers.h"
@@ -29,11 +30,6 @@ std::optional<format::ScalarFunction> findScalarFunction(StringRef name) {
   return std::nullopt;
 }
 
-bool isCpuTensor(Type type) {
-  auto tensor = dyn_cast<TensorType>(type);
-  return tensor && tensor.getDevice() == "cpu";
-}
-
 /// What an attribute from buffer planning says about one result, or -1.
 int64_t plannedFor(mlir::OpResult result, StringRef attribute) {
   auto choices = result.getOwner()->getAttrOfType<mlir::DenseI64ArrayAttr>(attribute);
@@ -43,7 +39,7 @@ int64_t plannedFor(mlir::OpResult result, StringRef attribute) {
 
 class Exporter {
 public:
-  explicit Exporter(mlir::ModuleOp module) : module(module), functions(module), tables(program) {}
+  explicit Exporter(mlir::ModuleOp module) : functions(module), tables(program) {}
 
   FailureOr<std::string> run(FuncOp graph);
 
@@ -57,7 +53,7 @@ private:
   LogicalResult exportConstant(ConstantOp constant);
   LogicalResult exportFree(FreeOp free);
   LogicalResult exportReturn(mlir::func::ReturnOp op);
-  uint32_t exportKernel(KernelAttr kernel);
+  uint32_t exportKernel(KernelAttr kernel, format::Target target);
 
   /// Appends an instruction that needs all the sizes there are so far.
   template <typename Action>
@@ -76,12 +72,11 @@ private:
     tables.release(slot);
   }
 
-  mlir::ModuleOp module;
   mlir::SymbolTable functions;
   format::ProgramT program;
   Tables tables;
   llvm::DenseMap<Value, StridedView> views;
-  llvm::DenseMap<KernelAttr, uint32_t> kernels;
+  llvm::DenseMap<std::pair<KernelAttr, format::Target>, uint32_t> kernels;
   std::map<int64_t, uint32_t> spareSlots;
   size_t constantBytes = 0;
 };
@@ -159,19 +154,13 @@ LogicalResult Exporter::exportLaunch(LaunchOp launch) {
 }
 
 LogicalResult Exporter::exportKernelLaunch(LaunchOp launch, Operation *callee, KernelAttr kernel) {
-  if (!llvm::all_of(launch.getOperandTypes(), isCpuTensor) ||
-      !llvm::all_of(launch.getResultTypes(), isCpuTensor))
-    return launch.emitError() << "a CPU kernel takes and gives only CPU tensors";
-  if (program.cpu_binary.empty()) {
-    auto binary = module->getAttrOfType<mlir::StringAttr>(kCpuBinaryAttr);
-    if (!binary)
-      return launch.emitError() << "the module has no " << kCpuBinaryAttr << " for this kernel";
-    program.cpu_binary.assign(binary.begin(), binary.end());
-  }
+  FailureOr<format::Target> target = exportCode(launch, claimantOf(callee), program);
+  if (failed(target))
+    return failure();
 
   format::LaunchT action;
   action.label = launch.getLabel().str();
-  action.kernel = exportKernel(kernel);
+  action.kernel = exportKernel(kernel, *target);
   for (Value operand : launch.getOperands())
     action.operands.push_back(tables.slot(operand));
   SmallVector<uint32_t> spent;
@@ -190,11 +179,12 @@ LogicalResult Exporter::exportKernelLaunch(LaunchOp launch, Operation *callee, K
   return success();
 }
 
-uint32_t Exporter::exportKernel(KernelAttr kernel) {
-  auto [entry, isNew] = kernels.try_emplace(kernel, program.kernels.size());
+uint32_t Exporter::exportKernel(KernelAttr kernel, format::Target target) {
+  auto [entry, isNew] = kernels.try_emplace({kernel, target}, program.kernels.size());
   if (!isNew)
     return entry->second;
   format::KernelT &added = append(program.kernels);
+  added.target = target;
   for (PhaseAttr phase : kernel.getPhases()) {
     format::PhaseT &loop = append(added.phases);
     loop.function = phase.getFunction().str();

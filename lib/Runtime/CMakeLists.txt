@@ -3,12 +3,15 @@ add_library(ThunderRuntime SHARED
   Arrival.cpp
   BlockCache.cpp
   Calls.cpp
+  CudaDriver.cpp
+  CudaModules.cpp
   Emulator.cpp
   EmulatorBlock.cpp
   EmulatorFibers.cpp
   EmulatorMemory.cpp
   EmulatorOrder.cpp
   KernelLibrary.cpp
+  Kernels.cpp
   Launch.cpp
   Loader.cpp
   Phases.cpp

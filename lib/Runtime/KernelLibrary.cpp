@@ -46,10 +46,10 @@ KernelLibrary::KernelLibrary(std::span<const uint8_t> binary) {
 
 KernelLibrary::~KernelLibrary() { dlclose(handle); }
 
-abi::Phase KernelLibrary::phase(const char *name) const {
+void *KernelLibrary::symbol(const char *name) const {
   void *function = dlsym(handle, name);
   TORCH_CHECK(function, "the program's machine code has no kernel '", name, "'");
-  return reinterpret_cast<abi::Phase>(function);
+  return function;
 }
 
 } // namespace thunder::runtime

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "thunder/Runtime/KernelAbi.h"
-
+#include <cstdint>
 #include <span>
 
 namespace thunder::runtime {
@@ -14,7 +13,7 @@ public:
   KernelLibrary &operator=(const KernelLibrary &) = delete;
   ~KernelLibrary();
 
-  abi::Phase phase(const char *name) const;
+  void *symbol(const char *name) const;
 
 private:
   void *handle;

@@ -1,5 +1,7 @@
 #include "Loader.h"
 
+#include "CudaModules.h"
+
 #include <array>
 
 namespace thunder::runtime {
@@ -10,6 +12,14 @@ const T &entry(const flatbuffers::Vector<flatbuffers::Offset<T>> *table, uint32_
                const char *problem) {
   expectIntact(table && index < table->size(), problem);
   return *table->Get(index);
+}
+
+std::shared_ptr<const KernelLibrary> loadOnce(std::shared_ptr<const KernelLibrary> &library,
+                                              const flatbuffers::Vector<uint8_t> *binary) {
+  expectIntact(binary, "it launches a kernel but holds no machine code");
+  if (!library)
+    library = std::make_shared<KernelLibrary>(std::span(binary->data(), binary->size()));
+  return library;
 }
 
 } // namespace
@@ -101,12 +111,21 @@ const format::Kernel &Loader::kernel(uint32_t index) const {
   return entry(program.kernels(), index, "a kernel is out of range");
 }
 
-std::shared_ptr<const KernelLibrary> Loader::kernelLibrary() {
-  const flatbuffers::Vector<uint8_t> *binary = program.cpu_binary();
-  expectIntact(binary, "it launches a kernel but holds no machine code");
-  if (!library)
-    library = std::make_shared<KernelLibrary>(std::span(binary->data(), binary->size()));
-  return library;
+std::shared_ptr<const KernelLibrary> Loader::cpuLibrary() {
+  return loadOnce(cpuCode, program.cpu_binary());
+}
+
+std::shared_ptr<const KernelLibrary> Loader::emulatedLibrary() {
+  return loadOnce(emulatedCode, program.emulated_binary());
+}
+
+std::shared_ptr<CudaModules> Loader::cudaModules() {
+  expectIntact(program.ptx(), "it launches a GPU kernel but holds no PTX");
+  const flatbuffers::Vector<uint8_t> *cubin = program.cubin();
+  if (!cudaCode)
+    cudaCode = std::make_shared<CudaModules>(
+        program.ptx()->str(), cubin ? std::string(cubin->begin(), cubin->end()) : std::string());
+  return cudaCode;
 }
 
 std::shared_ptr<Callback> Loader::callback(const CallbackSite &site) const {

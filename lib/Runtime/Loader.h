@@ -9,6 +9,8 @@
 
 namespace thunder::runtime {
 
+class CudaModules;
+
 /// Throws the error for a damaged program unless `holds`.
 void expectIntact(bool holds, const char *problem);
 
@@ -39,14 +41,18 @@ public:
   Geometry staticGeometry(const TensorType &type) const;
   const format::Kernel &kernel(uint32_t index) const;
 
-  std::shared_ptr<const KernelLibrary> kernelLibrary();
+  std::shared_ptr<const KernelLibrary> cpuLibrary();
+  std::shared_ptr<const KernelLibrary> emulatedLibrary();
+  std::shared_ptr<CudaModules> cudaModules();
   std::shared_ptr<Callback> callback(const CallbackSite &site) const;
 
 private:
   const format::Program &program;
   const SizeTable &sizeTable;
   const CallbackResolver &resolver;
-  std::shared_ptr<const KernelLibrary> library;
+  std::shared_ptr<const KernelLibrary> cpuCode;
+  std::shared_ptr<const KernelLibrary> emulatedCode;
+  std::shared_ptr<CudaModules> cudaCode;
   uint32_t evaluatedSizes = 0;
 };
 

@@ -8,15 +8,16 @@ namespace thunder::runtime {
 namespace {
 
 at::Tensor tensorOver(c10::Storage storage, const Geometry &geometry, caffe2::TypeMeta dtype) {
-  auto impl = c10::make_intrusive<c10::TensorImpl>(
-      std::move(storage), c10::DispatchKeySet(c10::DispatchKey::CPU), dtype);
+  c10::DispatchKeySet keys(storage.device_type() == c10::kCPU ? c10::DispatchKey::CPU
+                                                              : c10::DispatchKey::CUDA);
+  auto impl = c10::make_intrusive<c10::TensorImpl>(std::move(storage), keys, dtype);
   impl->set_sizes_and_strides(c10::IntArrayRef(geometry.sizes), c10::IntArrayRef(geometry.strides));
   return at::Tensor(std::move(impl));
 }
 
 /// A storage that cannot be resized borrows its memory, from a file or from NumPy for example.
-bool ownsCpuBuffer(const at::Tensor &tensor) {
-  return tensor.use_count() == 1 && tensor.weak_use_count() == 1 && tensor.is_cpu() &&
+bool ownsBufferOn(const at::Tensor &tensor, c10::Device device) {
+  return tensor.use_count() == 1 && tensor.weak_use_count() == 1 && tensor.device() == device &&
          isPlain(tensor) && !hasLazyValues(tensor) && tensor.storage_offset() == 0 &&
          tensor.storage().unique() && tensor.storage().resizable();
 }
@@ -80,7 +81,9 @@ bool hasStrides(const at::Tensor &tensor, const Geometry &geometry) {
   return true;
 }
 
-at::Tensor allocateOnCpu(const Geometry &geometry, caffe2::TypeMeta dtype) {
+at::Tensor allocate(const Geometry &geometry, caffe2::TypeMeta dtype, c10::Device device) {
+  if (!device.is_cpu())
+    return at::empty_strided(geometry.sizes, geometry.strides, at::dtype(dtype).device(device));
   size_t bytes = storageBytes(geometry.sizes, geometry.strides, 0, dtype.itemsize());
   c10::Allocator &allocator = allocatorFor(bytes);
   return tensorOver(c10::Storage(c10::Storage::use_byte_size_t(), bytes, allocator.allocate(bytes),
@@ -89,11 +92,11 @@ at::Tensor allocateOnCpu(const Geometry &geometry, caffe2::TypeMeta dtype) {
 }
 
 at::Tensor takeOverOrAllocate(const at::Tensor &donor, const Geometry &geometry,
-                              caffe2::TypeMeta dtype) {
-  if (!ownsCpuBuffer(donor) ||
+                              caffe2::TypeMeta dtype, c10::Device device) {
+  if (!ownsBufferOn(donor, device) ||
       donor.storage().nbytes() !=
           storageBytes(geometry.sizes, geometry.strides, 0, dtype.itemsize()))
-    return allocateOnCpu(geometry, dtype);
+    return allocate(geometry, dtype, device);
   const c10::TensorImpl &impl = *donor.unsafeGetTensorImpl();
   bool servesAsItIs = impl.dtype() == dtype && impl.sizes().equals(geometry.sizes) &&
                       impl.strides().equals(geometry.strides) && !impl.autograd_meta() &&
@@ -119,9 +122,7 @@ at::Tensor makeView(const at::Tensor &base, const Geometry &geometry, int64_t of
 }
 
 at::Tensor copyAs(const at::Tensor &tensor, const Geometry &geometry, caffe2::TypeMeta dtype) {
-  at::Tensor copy = tensor.is_cpu() ? allocateOnCpu(geometry, dtype)
-                                    : at::empty_strided(geometry.sizes, geometry.strides,
-                                                        tensor.options().dtype(dtype));
+  at::Tensor copy = allocate(geometry, dtype, tensor.device());
   if (tensor._is_zerotensor())
     return copy.zero_();
   // `copy_` refuses to write an element twice.

@@ -20,6 +20,7 @@ struct TensorType {
 struct Geometry {
   Geometry(const TensorType &type, const Sizes &values);
   explicit Geometry(const at::Tensor &tensor);
+  explicit Geometry(int64_t length) : sizes{length}, strides{1} {}
 
   c10::SmallVector<int64_t, 6> sizes;
   c10::SmallVector<int64_t, 6> strides;
@@ -40,10 +41,11 @@ bool liesWithinStorage(const at::Tensor &tensor);
 /// For a tensor of the geometry's sizes. Strides that lead to no second element are ignored.
 bool hasStrides(const at::Tensor &tensor, const Geometry &geometry);
 
-at::Tensor allocateOnCpu(const Geometry &geometry, caffe2::TypeMeta dtype);
-/// Like `allocateOnCpu`, but in `donor`'s buffer if that has the right size and no other owner.
+/// Any device but the CPU is served by PyTorch's allocator, for the current stream.
+at::Tensor allocate(const Geometry &geometry, caffe2::TypeMeta dtype, c10::Device device);
+/// Like `allocate`, but in `donor`'s buffer if that has the device, the size and no other owner.
 at::Tensor takeOverOrAllocate(const at::Tensor &donor, const Geometry &geometry,
-                              caffe2::TypeMeta dtype);
+                              caffe2::TypeMeta dtype, c10::Device device);
 /// `offset` counts elements from the first one of `base`.
 at::Tensor makeView(const at::Tensor &base, const Geometry &geometry, int64_t offset);
 /// A copy with the given strides and dtype. Along a stride of zero, it repeats the first element.

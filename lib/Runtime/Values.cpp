@@ -44,7 +44,7 @@ std::unique_ptr<Step> loadStep(const format::Constant &constant, Loader &loader)
   size_t bytes = elements(constant.data()).size();
   expectIntact(bytes == storageBytes(geometry.sizes, geometry.strides, 0, type.dtype.itemsize()),
                "a constant's data does not fill its type");
-  at::Tensor tensor = allocateOnCpu(geometry, type.dtype);
+  at::Tensor tensor = allocate(geometry, type.dtype, c10::kCPU);
   if (bytes != 0)
     std::memcpy(tensor.mutable_data_ptr(), constant.data()->data(), bytes);
   if (!type.device.is_cpu())

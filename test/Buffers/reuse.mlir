@@ -16,6 +16,24 @@ func.func private @apart(%a: !x) -> !x
 func.func private @long(%a: !long) -> !long
     attributes {thunder.executor = "cpu", thunder.kernel = #apart} { return %a : !long }
 
+!gpu = !thunder.tensor<[4], f32, "cuda:0">
+!other_gpu = !thunder.tensor<[4], f32, "cuda:1">
+func.func private @gpu(%a: !gpu) -> !gpu
+    attributes {thunder.executor = "nvvm", thunder.kernel = #apart} { return %a : !gpu }
+
+// CHECK-LABEL: @a_spare_stays_on_its_device
+// CHECK: %[[SAME:.*]] = thunder.call "aten::abs"
+// CHECK: thunder.free %[[SAME]] {thunder.spare = 0 : i64}
+// CHECK: thunder.launch {{.*}} {thunder.recycles = array<i64: 0>}
+func.func @a_spare_stays_on_its_device(%g: !gpu, %o: !other_gpu, %x: !x) -> (!gpu, !gpu) {
+  %same = thunder.call "aten::abs"(%g) : (!gpu) -> !gpu
+  %other = thunder.call "aten::neg"(%o) : (!other_gpu) -> !other_gpu
+  %host = thunder.call "aten::neg"(%x) : (!x) -> !x
+  %a = thunder.launch "k" @gpu(%g) : (!gpu) -> !gpu
+  %b = thunder.launch "k" @gpu(%g) : (!gpu) -> !gpu
+  return %a, %b : !gpu, !gpu
+}
+
 // CHECK-LABEL: @a_dying_operand_is_overwritten
 // CHECK: thunder.launch {{.*}} {thunder.overwrites = array<i64: 0>}
 func.func @a_dying_operand_is_overwritten(%x: !x) -> !x {

@@ -1,0 +1,263 @@
+// Loading and launching GPU kernels, against stand-ins for the driver and for PyTorch's devices.
+
+#include "FakeDevice.h"
+#include "Harness.h"
+#include "Inputs/FakeDriver.h"
+
+#include <future>
+#include <sstream>
+
+namespace thunder::test {
+namespace {
+
+enum Parameter : uint8_t { Operand, Result, Workspace, Symbol };
+
+/// A graph from `%x` to `%y`, whose body can launch `@kernel`.
+struct Graph {
+  std::string device = "cuda:0";
+  std::string ptx = kGoodPtx;
+  std::string cubin;
+  std::string blocks = "floordiv(s0 + 127, 128)";
+  std::string body = R"(%y = thunder.launch "nvFusion0" @kernel(%x) : (!x) -> !x
+                             loc("torch.op"("demo.py":4:0)))";
+
+  std::string bytes() const {
+    std::ostringstream text;
+    text << "!x = !thunder.tensor<[s0], f32, \"" << device << "\">\n"
+         << "module attributes {thunder.gpu_ptx = \"" << ptx << "\", thunder.gpu_cubin = \""
+         << cubin << "\"} {\n"
+         << "func.func private @kernel(%x: !x) -> !x attributes {thunder.executor = \"nvvm\",\n"
+         << "  thunder.kernel = #thunder.kernel<[<function = \"first\", tasks = " << blocks
+         << ", grain = 128, scratch = 0>,\n"
+         << "    <function = \"second\", tasks = min(s0, 1), grain = 32, scratch = 0>]\n"
+         << "    symbols [s0] workspace 8*s0 overwrites [0, 0]>} { return %x : !x }\n"
+         << "func.func @graph(%x: !x) -> !x {\n"
+         << body << "\n return %y : !x } }";
+    return compile(text.str());
+  }
+};
+
+int64_t address(const IValue &tensor) { return int64_t(tensor.toTensor().const_data_ptr()); }
+
+class Cuda : public testing::Test {
+protected:
+  void SetUp() override {
+    driver = {};
+    fakeDevice() = {};
+  }
+  void TearDown() override {
+    EXPECT_TRUE(isThreadUntouched());
+    EXPECT_FALSE(driver.isCaptureVoid);
+  }
+
+  void beginCapture() { driver.capturing = fakeDevice().stream = &sideStream; }
+
+  FakeDriver &driver = fakeDriver();
+  at::Tensor x = onDevice(ramp({300}));
+  int sideStream = 0;
+};
+
+TEST_F(Cuda, PhasesGetTheirGridsAndArguments) {
+  IValue y = Program(Graph().bytes()).run({x}).at(0);
+  EXPECT_EQ(y.toTensor().device(), c10::Device("cuda:0"));
+  EXPECT_EQ(fakeDevice().allocations, (std::vector<size_t>{1200, 2400}));
+  ASSERT_EQ(driver.launches.size(), 2U);
+  const RecordedLaunch &first = driver.launches[0];
+  const RecordedLaunch &second = driver.launches[1];
+  EXPECT_EQ(std::tuple(first.kernel, first.blocks, first.threads), std::tuple("first", 3U, 128U));
+  EXPECT_EQ(std::tuple(second.kernel, second.blocks, second.threads),
+            std::tuple("second", 1U, 32U));
+  EXPECT_EQ(first.arguments[Operand], address(x));
+  EXPECT_EQ(first.arguments[Result], address(y));
+  EXPECT_NE(first.arguments[Workspace], 0);
+  EXPECT_EQ(first.arguments[Symbol], 300);
+  EXPECT_EQ(first.arguments, second.arguments);
+}
+
+TEST_F(Cuda, AnEmptyGridIsSkippedAndAHugeOneRaises) {
+  Program(Graph().bytes()).run({onDevice(ramp({0}))});
+  EXPECT_TRUE(driver.launches.empty());
+  Program program(Graph{.blocks = "2147483647 + floordiv(s0, 300)"}.bytes());
+  EXPECT_TRUE(raises("needs 2147483648 blocks", [&] { program.run({x}); }));
+  program.run({onDevice(ramp({1}))});
+  EXPECT_EQ(driver.launches.at(0).blocks, unsigned(INT32_MAX));
+}
+
+TEST_F(Cuda, EachCallAsksForTheCurrentStream) {
+  Program program(Graph().bytes());
+  for (void *stream : {static_cast<void *>(&sideStream), static_cast<void *>(nullptr)}) {
+    fakeDevice().stream = stream;
+    program.run({x});
+    EXPECT_EQ(driver.launches.back().stream, stream);
+  }
+}
+
+TEST_F(Cuda, AModuleIsLoadedOnceForEachDeviceAndDiesWithTheProgram) {
+  {
+    Program program(Graph{.device = "cuda"}.bytes());
+    EXPECT_EQ(driver.loads, 0);
+    for (c10::DeviceIndex device : {0, 1, 0, 1}) {
+      fakeDevice().current = device;
+      EXPECT_EQ(program.run({onDevice(ramp({4}), device)}).at(0).toTensor().get_device(), device);
+      EXPECT_EQ(driver.launches.back().device, device);
+    }
+    EXPECT_EQ(driver.loads, 2);
+    EXPECT_TRUE(raises("runs on cuda:1, but has an operand on cuda:0", [&] { program.run({x}); }));
+  }
+  EXPECT_EQ(driver.unloads, 2);
+}
+
+TEST_F(Cuda, ADeclaredDeviceNeedNotBeCurrent) {
+  Program program(Graph{.device = "cuda:1"}.bytes());
+  program.run({onDevice(ramp({4}), 1)});
+  EXPECT_EQ(driver.launches.back().device, 1);
+  EXPECT_TRUE(raises("is on cuda:0, but the program expects", [&] { program.run({x}); }));
+  EXPECT_TRUE(raises("is on cpu, but the program expects", [&] { program.run({ramp({4})}); }));
+}
+
+TEST_F(Cuda, ACubinIsPreferredAndPtxIsTheFallback) {
+  Program(Graph{.cubin = kGoodCubin}.bytes()).run({x});
+  EXPECT_EQ(driver.launches.back().image, kGoodCubin);
+  Program(Graph{.cubin = "another GPU's cubin"}.bytes()).run({x});
+  EXPECT_EQ(driver.launches.back().image, kGoodPtx);
+}
+
+TEST_F(Cuda, BadPtxRaisesWithTheCompilersLog) {
+  Program program(Graph{.ptx = "bad PTX"}.bytes());
+  EXPECT_TRUE(raises("CUDA_ERROR_INVALID_PTX (in words) for the program's PTX:\nline 1; fatal: "
+                     "syntax error (demo.py:4: torch.op)",
+                     [&] { program.run({x}); }));
+}
+
+TEST_F(Cuda, AFailureNamesItsEntryPointAndTheProgramLivesOn) {
+  fakeDevice().stream = &sideStream;
+  for (std::string name :
+       {"cuCtxGetCurrent", "cuCtxPushCurrent_v2", "cuThreadExchangeStreamCaptureMode",
+        "cuModuleLoadDataEx", "cuModuleGetFunction", "cuStreamIsCapturing", "cuLaunchKernel"}) {
+    Program program(Graph().bytes());
+    driver = {.failing = name};
+    EXPECT_TRUE(raises(name + " returned CUDA_ERROR_OUT_OF_MEMORY", [&] { program.run({x}); }));
+    EXPECT_TRUE(isThreadUntouched()) << name;
+    driver.failing.clear();
+    program.run({x});
+    EXPECT_EQ(driver.launches.size(), 2U) << name;
+    EXPECT_EQ(driver.loads, 1) << name;
+  }
+}
+
+TEST_F(Cuda, AFailureToReachADeviceIsNamed) {
+  // No context of this device is remembered, because the driver has none.
+  Program program(Graph{.device = "cuda:2"}.bytes());
+  auto run = [&] { program.run({onDevice(ramp({4}), 2)}); };
+  EXPECT_TRUE(raises("cuDeviceGet returned error 101", run));
+  driver.failing = "cuInit";
+  EXPECT_TRUE(raises("cuInit returned CUDA_ERROR_OUT_OF_MEMORY", run));
+}
+
+TEST_F(Cuda, AFailureToRestoreTheContextIsNamed) {
+  Program program(Graph().bytes());
+  driver.failing = "cuCtxPopCurrent_v2";
+  // That leaves its context on the thread.
+  auto run = [&] { std::async(std::launch::async, [&] { program.run({x}); }).get(); };
+  EXPECT_TRUE(raises("cuCtxPopCurrent_v2 returned", run));
+  driver.failing.clear();
+}
+
+TEST_F(Cuda, AFailureToUnloadWarnsUnlessTheDriverIsGone) {
+  std::string bytes = Graph().bytes();
+  auto warningAtDeath = [&](FakeDriver then) {
+    testing::internal::CaptureStderr();
+    {
+      Program program(bytes);
+      program.run({x});
+      driver = std::move(then);
+    }
+    driver = {};
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_NE(warningAtDeath({.failing = "cuModuleUnload"}).find("cuModuleUnload returned"),
+            std::string::npos);
+  EXPECT_EQ(warningAtDeath({.isShutDown = true}), "");
+}
+
+TEST_F(Cuda, ThreadsWithoutAContextShareOneModule) {
+  Program program(Graph().bytes());
+  std::vector<std::future<bool>> threads(8);
+  for (std::future<bool> &thread : threads)
+    thread = std::async(std::launch::async, [&] {
+      program.run({x});
+      return isThreadUntouched();
+    });
+  for (std::future<bool> &thread : threads)
+    EXPECT_TRUE(thread.get());
+  EXPECT_EQ(driver.launches.size(), 16U);
+  EXPECT_EQ(driver.loads, 1);
+}
+
+TEST_F(Cuda, ACaptureSurvivesLoadingAndItsKernelsOutliveTheProgram) {
+  {
+    Program program(Graph().bytes());
+    beginCapture();
+    program.run({x});
+    EXPECT_EQ(driver.launches.back().stream, &sideStream);
+    driver.capturing = nullptr;
+  }
+  EXPECT_EQ(driver.unloads, 0);
+}
+
+TEST_F(Cuda, AProgramThatDiesDuringACaptureIsUnloadedLater) {
+  {
+    Program program(Graph().bytes());
+    program.run({x});
+    beginCapture();
+  }
+  EXPECT_EQ(driver.unloads, 0);
+  driver.capturing = nullptr;
+  Program(Graph().bytes()).run({x});
+  EXPECT_EQ(driver.unloads, 2);
+}
+
+TEST_F(Cuda, ADeadBufferIsTakenOver) {
+  IValue y = Program(Graph{.body = R"(
+    %a = thunder.launch "nvFusion0" @kernel(%x) : (!x) -> !x
+    %y = thunder.launch "nvFusion1" @kernel(%a) : (!x) -> !x)"}
+                         .bytes())
+                 .run({x})
+                 .at(0);
+  EXPECT_EQ(driver.launches.back().arguments[Operand], address(y));
+  EXPECT_EQ(driver.launches.back().arguments[Result], address(y));
+  EXPECT_EQ(driver.loads, 1);
+}
+
+TEST_F(Cuda, ASpareIsTakenOverOnlyOnItsOwnDevice) {
+  std::string bytes = Graph{.body = R"(
+    %spare = thunder.callback "make"() ordered : () -> !x
+    %y = thunder.launch "nvFusion0" @kernel(%x) : (!x) -> !x)"}
+                          .bytes();
+  for (c10::DeviceIndex device : {0, 1}) {
+    int64_t spare = 0;
+    Program program(bytes, everyCallback([&](Stack &stack) {
+                      // Another dtype needs another tensor over the same storage.
+                      stack = {onDevice(ramp({300}).to(at::kInt), device)};
+                      spare = address(stack[0]);
+                    }));
+    at::Tensor y = program.run({x}).at(0).toTensor();
+    EXPECT_EQ(address(y) == spare, device == 0);
+    EXPECT_EQ(y.key_set(), x.key_set());
+    EXPECT_EQ(y.device(), x.device());
+  }
+}
+
+TEST_F(Cuda, AnInputOfOtherStridesIsCopiedOnItsDeviceAndViewsShareMemory) {
+  Program program(Graph{.body = R"(
+    %y = thunder.prims.slice %x starts [0] steps [1] : !x -> !x)"}
+                      .bytes());
+  EXPECT_EQ(address(program.run({x}).at(0)), address(x));
+  at::Tensor y = program.run({onDevice(ramp({8}).slice(0, 0, 8, 2))}).at(0).toTensor();
+  EXPECT_EQ(y.device(), x.device());
+  EXPECT_TRUE(y.is_contiguous());
+  EXPECT_TRUE(matches(onHost(y), ramp({4}) * 2));
+}
+
+} // namespace
+} // namespace thunder::test
