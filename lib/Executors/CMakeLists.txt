@@ -1,1 +1,1 @@
-thunder_library(ThunderExecutors Executor.cpp LINK ThunderDialect)
+thunder_library(ThunderExecutors Attention.cpp Executor.cpp LINK ThunderDialect)

@@ -1,6 +1,7 @@
 #include "thunder/Executors/Executor.h"
 
 #include "thunder/Dialect/GraphOps.h"
+#include "thunder/Executors/Attention.h"
 
 #include <map>
 #include <mutex>
@@ -27,10 +28,15 @@ class PythonExecutor : public Executor {
 };
 
 struct Registry {
+  Registry() {
+    for (const auto &executor : std::initializer_list<std::shared_ptr<const Executor>>{
+             std::make_shared<TorchExecutor>(), std::make_shared<PythonExecutor>(),
+             makeSdpaExecutor(), makeCudnnExecutor()})
+      executors[executor->name().str()] = executor;
+  }
+
   std::mutex mutex;
-  std::map<std::string, std::shared_ptr<const Executor>, std::less<>> executors{
-      {kTorchExecutor.str(), std::make_shared<TorchExecutor>()},
-      {kPythonExecutor.str(), std::make_shared<PythonExecutor>()}};
+  std::map<std::string, std::shared_ptr<const Executor>, std::less<>> executors;
 };
 
 // Never destroyed: a host's executor may need an interpreter that is gone by then.

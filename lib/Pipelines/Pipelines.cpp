@@ -4,6 +4,7 @@
 #include "thunder/Dialect/Types.h"
 #include "thunder/Nvvm/Passes.h"
 #include "thunder/Transforms/Passes.h"
+#include "thunder/Transforms/Retarget.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
@@ -95,6 +96,7 @@ void registerPasses() {
     cpu::registerCpuPasses();
     nvvm::registerNvvmPasses();
     registerTransformsPasses();
+    registerRetargetPasses();
     mlir::registerPassPipeline(
         "thunder-pipeline", "Compiles imported graphs to the form that exports as a program",
         buildPipeline, [](llvm::function_ref<void(const mlir::detail::PassOptions &)> describe) {

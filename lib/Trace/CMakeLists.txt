@@ -5,4 +5,4 @@ thunder_library(ThunderTrace
   SpellCalls.cpp
   SpellPrims.cpp
   Trace.cpp
-  LINK ThunderDecompose ThunderDialect)
+  LINK ThunderDecompose ThunderDialect ThunderExecutors)

@@ -1,7 +1,7 @@
 #include "PythonText.h"
 #include "Spelling.h"
 
-#include "thunder/Executors/Executor.h"
+#include "thunder/Executors/Attention.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -32,8 +32,7 @@ std::string scalarFunction(StringRef name, Modules &modules) {
 std::string torchOperator(Call call, Modules &modules) {
   auto [space, overloaded] = call.getTarget().split("::");
   auto [name, overload] = overloaded.split('.');
-  auto executor = call->getAttrOfType<mlir::StringAttr>(kExecutorAttr);
-  if (executor && executor == kTorchExecutor) {
+  if (llvm::is_contained({kTorchExecutor, kSdpaExecutor, kCudnnExecutor}, claimantOf(call))) {
     std::string packet = attributeOf(attributeOf("torch.ops", space), name);
     return overload.empty() ? packet : attributeOf(packet, overload);
   }

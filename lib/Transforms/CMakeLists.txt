@@ -6,5 +6,7 @@ thunder_library(ThunderTransforms
   FusionRoots.cpp
   Outline.cpp
   Regions.cpp
+  Retarget.cpp
+  RetargetAttention.cpp
   Simplify.cpp
   LINK ThunderDecompose ThunderExecutors ThunderKernel MLIRPass MLIRTransformUtils)

@@ -1,1 +1,2 @@
 thunder_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Transforms)
+thunder_tablegen(Retarget.td Retarget.h.inc -gen-pass-decls -name Retarget)
