@@ -13,13 +13,13 @@ from torch.fx import GraphModule
 
 from thunder import _C
 from thunder.capture import training
+from thunder.capture.attention import attention_priority
 from thunder.capture.inputs import InputNames
 from thunder.capture.overlap import guard_storage_sharing
 from thunder.core.compile_data import CompileOptions
+from thunder.extend import get_default_executors, get_executor
 from thunder.graphs import CompiledGraph
 from thunder.importer import import_graph
-
-_DEFAULT_EXECUTORS = ("cpu",)
 
 _AOT_SETTINGS = {
     # Eager's backward runs outside autocast, so an f32 island in forward gets f32 gradients.
@@ -32,13 +32,15 @@ _EAGER_BACKWARD = {"force_non_lazy_backward_lowering": True}
 
 def _executors_of(executors: Any) -> tuple[str, ...]:
     if executors is None:
-        return _DEFAULT_EXECUTORS
+        return tuple(executor.name for executor in get_default_executors())
     known = _C.executors()
-    if not isinstance(executors, list | tuple) or any(name not in known for name in executors):
-        raise ValueError(
-            f"executors must be a list of names from {', '.join(known)}; got {executors!r}"
-        )
-    return tuple(executors)
+    if isinstance(executors, list | tuple):
+        found = [get_executor(name) if isinstance(name, str) else None for name in executors]
+        if all(executor and executor.name in known for executor in found):
+            return tuple(executor.name for executor in found if executor)
+    raise ValueError(
+        f"executors must be a list of names from {', '.join(known)}; got {executors!r}"
+    )
 
 
 class GraphCompiler:
@@ -59,12 +61,13 @@ class GraphCompiler:
     ) -> Callable[..., Any]:
         """With `lazy_backward`, a backward graph may wait to be compiled until it first runs."""
         trains_fused = (
-            "cpu" in self._executors
+            any(fuser in self._executors for fuser in ("cpu", "nvvm"))
             and torch.is_grad_enabled()
             and any(isinstance(value, torch.Tensor) and value.requires_grad for value in inputs)
         )
         settings = _AOT_SETTINGS | ({} if lazy_backward else _EAGER_BACKWARD)
-        with self._options.active(), aot_config.patch(settings):
+        priority = attention_priority(module, self._executors)
+        with self._options.active(), aot_config.patch(settings), priority:
             compiled = aot_autograd(
                 fw_compiler=self._compile_forward,
                 bw_compiler=self._compile_backward,

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import torch
 
-from thunder import _C
+from thunder import _C, gpu
 from thunder.core.compile_data import CompileOptions
 from thunder.importer import ImportedGraph
 
@@ -38,7 +38,7 @@ class CompiledGraph:
         options: CompileOptions | None = None,
     ) -> None:
         self.name = name
-        self.executors = tuple(executors)
+        self.executors, self._gpu_settings = gpu.configure(imported.text, executors)
         self.options = options or CompileOptions()
         self._imported = imported
         self._threads = torch.get_num_threads()
@@ -84,7 +84,7 @@ class CompiledGraph:
             executors = ",".join(self.executors) or "torch"
             settings = f"executors={executors} threads={self._threads} until={stage}"
             with self.options.active():
-                module.run(f"thunder-pipeline{{{settings}}}")
+                module.run(f"thunder-pipeline{{{settings} {self._gpu_settings}}}")
         return module
 
 

@@ -18,14 +18,16 @@ aten = torch.ops.aten
 
 def _log_softmax(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
     """In pieces, so that backward can recompute it from two numbers per row."""
-    if x.device.type != "cpu" or not x.is_floating_point() or half_to_float or x.numel() == 0:
+    if not (x.is_cpu or x.is_cuda) or not x.is_floating_point() or x.numel() == 0:
+        return NotImplemented
+    if half_to_float and x.is_cpu:
         return NotImplemented
     wide = x.contiguous().to(torch.promote_types(x.dtype, torch.float32))
     shifted = wide - wide.amax(dim, keepdim=True)
-    # Along the last dimension, eager keeps each row's sum and its logarithm in the input's dtype.
-    kept = x.dtype if dim in (-1, x.dim() - 1) else wide.dtype
+    # Along the last dimension, the CPU keeps each row's sum and its logarithm in the input's dtype.
+    kept = x.dtype if x.is_cpu and dim in (-1, x.dim() - 1) else wide.dtype
     total = shifted.exp().sum(dim, keepdim=True).to(kept)
-    return (shifted - total.log()).to(x.dtype)
+    return (shifted - total.log()).to(wide.dtype if half_to_float else x.dtype)
 
 
 def _norm_with_wide_statistics(norm: Callable[..., Any], x: torch.Tensor, *args: Any) -> Any:

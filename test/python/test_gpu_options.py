@@ -1,0 +1,112 @@
+"""What the backend tells the compiler and PyTorch about GPUs, as far as that needs none."""
+
+import os
+from pathlib import Path
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from support import compile_with_thunder, normal
+from thunder import backend, gpu
+
+FLASH, EFFICIENT = SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
+CUDNN, MATH = SDPBackend.CUDNN_ATTENTION, SDPBackend.MATH
+
+TWO_DEVICES = """func.func @graph(%a: !thunder.tensor<[s0, 4], f32, "cuda:0">,
+                                  %b: !thunder.tensor<[], bf16, "cuda:1", strides []>)"""
+
+
+@pytest.fixture
+def capabilities(monkeypatch):
+    by_device = {}
+    monkeypatch.delenv("THUNDER_EMULATE_GPU", raising=False)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", by_device.__getitem__)
+    return by_device
+
+
+def test_kernels_are_for_the_oldest_device_of_the_graph(capabilities):
+    capabilities.update({"cuda:0": (10, 0), "cuda:1": (8, 6)})
+    assert gpu.configure(TWO_DEVICES, ["nvvm", "cpu"]) == (("nvvm", "cpu"), "gpu-arch=sm_86")
+
+
+def test_a_gpu_that_is_too_old_is_left_to_pytorch(capabilities):
+    capabilities.update({"cuda:0": (9, 0), "cuda:1": (7, 5)})
+    with pytest.warns(UserWarning, match="compute capability 8.0 or later"):
+        assert gpu.configure(TWO_DEVICES, ["nvvm", "cpu"]) == (("cpu",), "")
+
+
+def test_no_device_is_asked_without_need(capabilities, monkeypatch):
+    on_cpu = "func.func @graph(%a: !thunder.tensor<[4], f32>)"
+    assert gpu.configure(on_cpu, ["nvvm"]) == (("nvvm",), "")
+    assert gpu.configure(TWO_DEVICES, ["cpu"]) == (("cpu",), "")
+    monkeypatch.setenv("THUNDER_EMULATE_GPU", "1")
+    assert gpu.configure(on_cpu, ["nvvm"]) == (("nvvm",), "emulate=true")
+
+
+@pytest.mark.skipif(not torch.version.cuda, reason="only a CUDA build brings these packages")
+def test_pytorchs_packages_follow_the_users_roots(monkeypatch):
+    monkeypatch.setenv("THUNDER_CUDA_PATH", "/my/cuda")
+    gpu.expose_cuda_packages.__wrapped__()
+    first, *others = os.environ["THUNDER_CUDA_PATH"].split(":")
+    assert first == "/my/cuda"
+    assert any(any(Path(root).rglob("libdevice*.bc")) for root in others)
+
+
+def attend(x):
+    return F.scaled_dot_product_attention(x, x, x)
+
+
+def order_now():
+    kernels = map(SDPBackend, torch._C._get_sdp_priority_order())
+    return [kernel for kernel in kernels if kernel != SDPBackend.OVERRIDEABLE]
+
+
+@pytest.fixture
+def order_while_tracing(monkeypatch):
+    def trace(function, executors):
+        seen = []
+        import_graph = backend.import_graph
+        monkeypatch.setattr(
+            backend, "import_graph", lambda *args: seen.append(order_now()) or import_graph(*args)
+        )
+        before = order_now()
+        compile_with_thunder(function, executors=executors)(normal(1, 2, 4, 8))
+        assert order_now() == before
+        return seen[0]
+
+    return trace
+
+
+@pytest.mark.parametrize(
+    ("executors", "first"),
+    [
+        (["cudnn", "sdpa"], [CUDNN, FLASH, EFFICIENT, MATH]),
+        (["sdpa", "cudnn"], [FLASH, EFFICIENT, CUDNN, MATH]),
+        (["cudnn"], [CUDNN]),
+    ],
+)
+def test_the_list_orders_the_attention_kernels(order_while_tracing, executors, first):
+    assert order_while_tracing(attend, executors)[: len(first)] == first
+
+
+@pytest.mark.parametrize("executors", [None, ["cpu"]])
+def test_otherwise_the_order_is_eagers(order_while_tracing, executors):
+    assert order_while_tracing(attend, executors) == order_now()
+
+
+@pytest.mark.parametrize(
+    ("kernels", "set_priority"), [([FLASH, MATH], False), ([MATH, FLASH, EFFICIENT, CUDNN], True)]
+)
+def test_a_users_context_around_the_call_wins(order_while_tracing, kernels, set_priority):
+    with sdpa_kernel(kernels, set_priority=set_priority):
+        assert order_while_tracing(attend, ["cudnn", "sdpa"]) == order_now()
+
+
+def test_a_users_context_within_the_function_wins(order_while_tracing):
+    def choose(x):
+        with sdpa_kernel([FLASH, CUDNN]):
+            return attend(x)
+
+    assert order_while_tracing(choose, ["cudnn", "sdpa"]) == order_now()
