@@ -58,7 +58,7 @@ class Tidy:
         marker = self.passed / key.hexdigest()
         if marker.exists():
             return True
-        arguments = [self.program, "--quiet", "-p", self.build, source]
+        arguments: list[str | Path] = [self.program, "--quiet", "-p", self.build, source]
         result = subprocess.run(arguments, check=False, capture_output=True, text=True)
         if result.returncode == 0:
             marker.touch()

@@ -1,5 +1,6 @@
 add_subdirectory(Cpu)
 add_subdirectory(Dialect)
 add_subdirectory(Nvvm)
+add_subdirectory(Gpu)
 add_subdirectory(Transforms)
 add_subdirectory(Runtime)

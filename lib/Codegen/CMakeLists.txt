@@ -4,11 +4,12 @@ thunder_library(ThunderCodegen
   ElementMath.cpp
   Evaluator.cpp
   Ir.cpp
+  KernelCode.cpp
   MachineCode.cpp
   Reducer.cpp
   StateArray.cpp
   ToLLVM.cpp
-  LINK ThunderKernel MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
+  LINK ThunderExecutors ThunderKernel MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRSCFDialect
        MLIRVectorDialect lldELF MLIRArithToLLVM MLIRBuiltinToLLVMIRTranslation
        MLIRControlFlowToLLVM MLIRLLVMToLLVMIRTranslation MLIRMathToLLVM MLIRSCFToControlFlow
        MLIRVectorToLLVM)

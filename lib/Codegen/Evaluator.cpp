@@ -61,15 +61,19 @@ void Evaluator::bindLanes(Val first, const Lanes &lanes) {
   vector = lanes;
 }
 
+Val Evaluator::takeDigit(Val &number, const Expr &radix) {
+  Val divisor = index(radix);
+  Val digit = arith(Arith::UnsignedRem, number, divisor);
+  number = arith(Arith::UnsignedDiv, number, divisor);
+  return digit;
+}
+
 void Evaluator::bindLinear(kernel::AxisSet axes, Val linear) {
   SmallVector<unsigned> order = kernel::axesIn(axes);
   if (order.empty())
     return;
-  for (unsigned axis : llvm::reverse(llvm::drop_begin(order))) {
-    Val extent = index(plan->extents[axis]);
-    bind(axis, arith(Arith::UnsignedRem, linear, extent));
-    linear = arith(Arith::UnsignedDiv, linear, extent);
-  }
+  for (unsigned axis : llvm::reverse(llvm::drop_begin(order)))
+    bind(axis, takeDigit(linear, plan->extents[axis]));
   bind(order.front(), linear);
 }
 

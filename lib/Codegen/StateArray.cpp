@@ -6,10 +6,21 @@ Expr Arena::reserve(const Expr &bytes) {
   return std::exchange(size, size + ceilDiv(bytes, abi::kAlignment) * abi::kAlignment);
 }
 
-StateArray::StateArray(const Vals &model, const Expr &count,
-                       llvm::function_ref<Val(const Expr &)> reserve) {
+StateArray::StateArray(const Vals &model, llvm::function_ref<Val(Type)> allocate) {
   for (Val value : model)
-    planes.emplace_back(reserve(count * (value.bits() / 8)), value.element());
+    planes.emplace_back(allocate(value.element()), value.element());
+}
+
+StateArray::StateArray(const Vals &model, const Expr &count,
+                       llvm::function_ref<Val(const Expr &)> reserve)
+    : StateArray(model, [&](Type element) {
+        return reserve(count * (element.getIntOrFloatBitWidth() / 8));
+      }) {}
+
+StateArray StateArray::slice(unsigned first, unsigned size) const {
+  StateArray part = *this;
+  part.planes.assign(planes.begin() + first, planes.begin() + first + size);
+  return part;
 }
 
 Vals StateArray::load(Val position, const Evaluator::Lanes &lanes) const {

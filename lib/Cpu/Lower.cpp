@@ -1,7 +1,6 @@
 #include "Styles.h"
 
 #include "thunder/Cpu/Passes.h"
-#include "thunder/Executors/Executor.h"
 
 namespace thunder::cpu {
 
@@ -27,32 +26,16 @@ void emitPhases(Kernel &kernel) {
   }
 }
 
-LogicalResult lower(mlir::func::FuncOp function, unsigned number) {
-  FailureOr<kernel::Plan> plan = kernel::analyzeFunction(function);
-  if (failed(plan))
-    return failure();
-  FailureOr<Schedule> schedule = readSchedule(function, *plan);
+FailureOr<KernelAttr> lower(Operation *function, const codegen::KernelCode &code) {
+  FailureOr<Schedule> schedule = readSchedule(function, code.plan);
   if (failed(schedule))
     return failure();
-
-  mlir::MLIRContext *context = function.getContext();
-  OpBuilder builder(context);
-  builder.setInsertionPointAfter(function);
-  auto code = mlir::ModuleOp::create(builder, function.getLoc());
-  code->setAttr(kCodeAttr, builder.getUnitAttr());
-  // A function's name may hold any text, and a symbol's may not.
-  std::string name = std::to_string(number);
-  Kernel kernel{code, function.getLoc(), name, *plan, *schedule, codegen::symbolsOf(*plan)};
-  if (plan->stores.empty())
+  Kernel kernel{code, *schedule};
+  if (code.plan.stores.empty())
     Phase idle(kernel, 0, 0, 0);
   else
     emitPhases(kernel);
-  function->setAttr(kKernelAttr,
-                    KernelAttr::get(context, kernel.phases,
-                                    SizesAttr::get(context, ArrayRef(kernel.symbols).vec()),
-                                    kernel.workspace.size,
-                                    builder.getDenseI64ArrayAttr(kernel::safeOverwrites(*plan))));
-  return success();
+  return kernel.describe(safeOverwrites(code.plan));
 }
 
 struct CpuLower : impl::CpuLowerPassBase<CpuLower> {
@@ -61,14 +44,8 @@ struct CpuLower : impl::CpuLowerPassBase<CpuLower> {
   }
 
   void runOnOperation() override {
-    unsigned number = 0;
-    for (auto function : getOperation().getOps<mlir::func::FuncOp>()) {
-      if (claimantOf(function) != kExecutorName)
-        continue;
-      if (!function->hasAttr(kKernelAttr) && failed(lower(function, number)))
-        return signalPassFailure();
-      ++number;
-    }
+    if (failed(codegen::lowerKernels(getOperation(), kExecutorName, kCodeAttr, lower)))
+      signalPassFailure();
   }
 };
 

@@ -103,7 +103,7 @@ void emitMap(Kernel &kernel, AxisSet axes, unsigned axis, const Expr &elements, 
     if (axes == 0)
       return body(phase, evaluator);
     VectorLoop loop(phase, axis);
-    Val chunk = phase.takeDigit(task, loop.chunks);
+    Val chunk = phase.outside.takeDigit(task, loop.chunks);
     evaluator.bindLinear(outer, task);
     loop.walk(evaluator, chunk, roots, [&](Evaluator &inner) { body(phase, inner); });
   });
@@ -144,8 +144,8 @@ void emitTiles(Kernel &kernel) {
   VectorLoop loop(phase, schedule.axis);
   Pass pass(phase.ir, plan, 0);
   phase.forEachTask([&](Evaluator &evaluator, Val task) {
-    Val chunk = phase.takeDigit(task, loop.chunks);
-    Val firstRow = phase.takeDigit(task, bands) * kTileRows;
+    Val chunk = phase.outside.takeDigit(task, loop.chunks);
+    Val firstRow = phase.outside.takeDigit(task, bands) * kTileRows;
     Val firstColumn = chunk * schedule.chunk;
     evaluator.bindLinear(outer, task);
     Val rowEnd = smaller(firstRow + kTileRows, evaluator.index(plan.extents[schedule.tileAxis]));

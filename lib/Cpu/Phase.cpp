@@ -13,10 +13,6 @@ constexpr double kMinNanosecondsPerThread = 5000;
 
 enum Parameter : uint8_t { kBegin, kEnd, kArguments, kScratch, kFault };
 
-std::string phaseName(const Kernel &kernel) {
-  return "kernel" + kernel.name.str() + "_phase" + std::to_string(kernel.phases.size());
-}
-
 SmallVector<Type> phaseParameters(mlir::MLIRContext *context) {
   Type word = mlir::IntegerType::get(context, 64);
   Type pointer = pointerType(context);
@@ -27,7 +23,7 @@ SmallVector<Type> phaseParameters(mlir::MLIRContext *context) {
 
 Phase::Phase(Kernel &kernel, const Expr &tasks, const Expr &elements, double nanoseconds)
     : kernel(kernel), plan(kernel.plan), schedule(kernel.schedule),
-      ir(kernel.module, kernel.location, phaseName(kernel),
+      ir(kernel.module, kernel.location, kernel.nextPhaseName(),
          phaseParameters(kernel.location.getContext())),
       outside(ir, plan, arguments, *this), tasks(tasks) {
   double perElement = std::max(nanoseconds / std::max(plan.hints(elements), 1.0), 0.01);
@@ -48,11 +44,7 @@ Phase::Phase(Kernel &kernel, const Expr &tasks, const Expr &elements, double nan
     arguments.symbols[symbol] = nextArgument();
 }
 
-Phase::~Phase() {
-  kernel.phases.push_back(PhaseAttr::get(ir.builder.getContext(),
-                                         ir.builder.getStringAttr(phaseName(kernel)), tasks, grain,
-                                         scratch.size));
-}
+Phase::~Phase() { kernel.addPhase(tasks, grain, scratch.size); }
 
 void Phase::forEachTask(llvm::function_ref<void(Evaluator &, Val)> body) {
   ir.loop(ir.parameter(kBegin), ir.parameter(kEnd), 1, [&](Val task) {
@@ -68,13 +60,6 @@ Val Phase::reserveScratch(const Expr &bytes) {
 
 Val Phase::workspaceAt(const Expr &offset) {
   return advance(workspace, ir.builder.getI8Type(), outside.index(offset));
-}
-
-Val Phase::takeDigit(Val &number, const Expr &radix) {
-  Val divisor = outside.index(radix);
-  Val digit = arith(Arith::UnsignedRem, number, divisor);
-  number = arith(Arith::UnsignedDiv, number, divisor);
-  return digit;
 }
 
 Val Phase::mathFunction(StringRef name, ArrayRef<Val> operands) {

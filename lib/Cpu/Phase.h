@@ -2,7 +2,7 @@
 
 #include "Schedule.h"
 
-#include "thunder/Codegen/StateArray.h"
+#include "thunder/Codegen/KernelCode.h"
 
 namespace thunder::cpu {
 
@@ -11,16 +11,8 @@ using codegen::Evaluator;
 using codegen::Val;
 using codegen::Vals;
 
-/// A kernel while its phases are written.
-struct Kernel {
-  Operation *module;
-  Location location;
-  StringRef name;
-  const kernel::Plan &plan;
+struct Kernel : codegen::KernelCode {
   const Schedule &schedule;
-  Exprs symbols;
-  Arena workspace;
-  SmallVector<PhaseAttr> phases;
 };
 
 /// One function of a kernel, with the signature of `abi::Phase`.
@@ -37,8 +29,6 @@ public:
   void forEachTask(llvm::function_ref<void(Evaluator &, Val task)> body);
   Val reserveScratch(const Expr &bytes);
   Val workspaceAt(const Expr &offset);
-  /// Takes the next digit of a task's number, counting from the lowest.
-  Val takeDigit(Val &number, const Expr &radix);
 
   Kernel &kernel;
   const kernel::Plan &plan;

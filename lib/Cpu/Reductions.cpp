@@ -33,7 +33,7 @@ public:
     row.hoist(pass.roots);
     auto reduceBlock = [&](Val block) {
       Evaluator inBlock = row;
-      Val chunk = phase.takeDigit(block, loop.chunks);
+      Val chunk = phase.outside.takeDigit(block, loop.chunks);
       inBlock.bindLinear(outer, block);
       auto step = [&](Evaluator &inner, const Vals &state) {
         Vals next = pass.step(inner, state);
@@ -162,7 +162,7 @@ void emitSplitRows(Kernel &kernel) {
     RowWalker walker(phase);
     StateArray states = partials.in(phase);
     phase.forEachTask([&](Evaluator &row, Val task) {
-      Val part = phase.takeDigit(task, kernel.schedule.parts);
+      Val part = phase.outside.takeDigit(task, kernel.schedule.parts);
       row.bindLinear(plan.kept(), task);
       auto [begin, end] = partials.shareOf(phase, part, walker.blocks);
       Vals state = walker.reduce(row, Pass(phase.ir, plan, 0), begin, end);
@@ -184,8 +184,8 @@ void emitSplitColumns(Kernel &kernel) {
     Pass pass(phase.ir, plan, 0);
     pass.accumulators = Accumulators(phase.ir, plan, {});
     phase.forEachTask([&](Evaluator &evaluator, Val task) {
-      Val chunk = phase.takeDigit(task, loop.chunks);
-      Val part = phase.takeDigit(task, kernel.schedule.parts);
+      Val chunk = phase.outside.takeDigit(task, loop.chunks);
+      Val part = phase.outside.takeDigit(task, kernel.schedule.parts);
       evaluator.bindLinear(batch, task);
       ColumnSums columns(phase, partials, loop, chunk);
       columns.forEachRow(evaluator, part, plan.reduced, [&](Evaluator &row) {

@@ -1,21 +1,8 @@
 #include "IndexSpace.h"
 
 namespace thunder::kernel {
-namespace {
 
 using Kind = Expr::Kind;
-
-bool isLoopInvariant(const Expr::Atom &factor) {
-  if (factor.isVariable())
-    return factor.kind == Kind::Size || factor.kind == Kind::Number;
-  bool invariant = true;
-  Expr(factor).walk([&](const Expr::Atom &atom) {
-    invariant &= atom.kind != Kind::Axis && atom.kind != Kind::Element;
-  });
-  return invariant;
-}
-
-} // namespace
 
 Expr linearize(ArrayRef<Expr> index, ArrayRef<Expr> strides) {
   Expr offset;

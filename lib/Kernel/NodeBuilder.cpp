@@ -84,9 +84,11 @@ std::optional<NodeId> NodeBuilder::tryLoad(Value tensor, const Exprs &index) {
     views.push_back(base.getDefiningOp());
   }
   std::optional<StridedView> place = StridedView{base, Exprs(tensorType(base).getStrides()), 0};
-  for (Operation *view : llvm::reverse(views))
-    if (!(place = applyView(view, *place)))
+  for (Operation *view : llvm::reverse(views)) {
+    place = applyView(view, *place);
+    if (!place)
       return std::nullopt;
+  }
 
   unsigned input = inputNumbers[base];
   Expr offset = place->offset + linearize(index, place->strides);

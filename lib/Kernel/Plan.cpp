@@ -74,6 +74,16 @@ std::vector<double> Plan::frequencies() const {
   return shares;
 }
 
+bool isLoopInvariant(const Expr::Atom &factor) {
+  if (factor.isVariable())
+    return factor.kind == Expr::Kind::Size || factor.kind == Expr::Kind::Number;
+  bool invariant = true;
+  Expr(factor).walk([&](const Expr::Atom &atom) {
+    invariant &= atom.kind != Expr::Kind::Axis && atom.kind != Expr::Kind::Element;
+  });
+  return invariant;
+}
+
 std::optional<Expr> strideAlong(const Plan &plan, const Expr &expr, unsigned axis) {
   const Expr::Atom variable{Expr::Kind::Axis, axis};
   auto varies = [&](const Expr::Atom &factor) {

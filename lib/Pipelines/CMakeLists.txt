@@ -1,1 +1,1 @@
-thunder_library(ThunderPipelines Pipelines.cpp LINK ThunderBuffers ThunderCpu ThunderNvvm ThunderTransforms)
+thunder_library(ThunderPipelines Pipelines.cpp LINK ThunderBuffers ThunderCpu ThunderGpu ThunderNvvm ThunderTransforms)

@@ -2,6 +2,7 @@
 
 #include "thunder/Cpu/Passes.h"
 #include "thunder/Dialect/Types.h"
+#include "thunder/Gpu/Passes.h"
 #include "thunder/Nvvm/Passes.h"
 #include "thunder/Transforms/Passes.h"
 #include "thunder/Transforms/Retarget.h"
@@ -22,6 +23,9 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
                                     llvm::cl::desc("Executors by priority; cpu if not given")};
   Option<unsigned> threads{*this, "threads", llvm::cl::desc("The number of threads to tune for"),
                            llvm::cl::init(1)};
+  Option<std::string> gpuArch{*this, "gpu-arch", llvm::cl::desc("The GPU to compile for"),
+                              llvm::cl::init("sm_90")};
+  Option<bool> emulate{*this, "emulate", llvm::cl::desc("Compile GPU kernels for the emulator")};
   Option<std::string> until{*this, "until", llvm::cl::desc("The last stage to run")};
 };
 
@@ -30,39 +34,42 @@ struct Stage {
   void (*addPasses)(OpPassManager &, const PipelineOptions &);
 };
 
+template <std::unique_ptr<mlir::Pass> (*...Create)()>
+void onFunctions(OpPassManager &passes, const PipelineOptions &) {
+  (passes.addNestedPass<FuncOp>(Create()), ...);
+}
+
+template <std::unique_ptr<mlir::Pass> (*...Create)()>
+void onModule(OpPassManager &passes, const PipelineOptions &) {
+  (passes.addPass(Create()), ...);
+}
+
+void addClaiming(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addNestedPass<FuncOp>(createClaimPass({llvm::to_vector(options.executors)}));
+}
+
+void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addNestedPass<FuncOp>(cpu::createCpuSchedulePass({.threads = options.threads}));
+  passes.addNestedPass<FuncOp>(gpu::createGpuSchedulePass());
+}
+
+void addLinking(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addPass(cpu::createCpuLinkPass({.threads = options.threads}));
+  passes.addPass(nvvm::createGpuLinkPass(
+      {.arch = options.gpuArch, .emulate = options.emulate, .threads = options.threads}));
+}
+
 const Stage kStages[] = {
-    {"claim",
-     [](OpPassManager &passes, const PipelineOptions &options) {
-       passes.addNestedPass<FuncOp>(createClaimPass({llvm::to_vector(options.executors)}));
-     }},
-    {"decompose",
-     [](OpPassManager &passes, const PipelineOptions &) {
-       passes.addNestedPass<FuncOp>(createDecomposePass());
-     }},
-    {"simplify",
-     [](OpPassManager &passes, const PipelineOptions &) {
-       passes.addNestedPass<FuncOp>(createSimplifyPass());
-     }},
-    {"fuse", [](OpPassManager &passes,
-                const PipelineOptions &) { passes.addNestedPass<FuncOp>(createFusePass()); }},
-    {"outline",
-     [](OpPassManager &passes, const PipelineOptions &) { passes.addPass(createOutlinePass()); }},
-    {"schedule",
-     [](OpPassManager &passes, const PipelineOptions &options) {
-       passes.addNestedPass<FuncOp>(cpu::createCpuSchedulePass({.threads = options.threads}));
-     }},
-    {"lower", [](OpPassManager &passes,
-                 const PipelineOptions &) { passes.addPass(cpu::createCpuLowerPass()); }},
-    {"to-llvm", [](OpPassManager &passes,
-                   const PipelineOptions &) { passes.addPass(cpu::createCpuToLLVMPass()); }},
-    {"link",
-     [](OpPassManager &passes, const PipelineOptions &options) {
-       passes.addPass(cpu::createCpuLinkPass({.threads = options.threads}));
-     }},
-    {"plan-buffers",
-     [](OpPassManager &passes, const PipelineOptions &) {
-       passes.addNestedPass<FuncOp>(createPlanBuffersPass());
-     }},
+    {"claim", addClaiming},
+    {"decompose", onFunctions<createDecomposePass>},
+    {"simplify", onFunctions<createSimplifyPass>},
+    {"fuse", onFunctions<createFusePass>},
+    {"outline", onModule<createOutlinePass>},
+    {"schedule", addScheduling},
+    {"lower", onModule<cpu::createCpuLowerPass, gpu::createGpuLowerPass>},
+    {"to-llvm", onModule<cpu::createCpuToLLVMPass, nvvm::createGpuToNvvmPass>},
+    {"link", addLinking},
+    {"plan-buffers", onFunctions<createPlanBuffersPass>},
 };
 
 LogicalResult buildPipeline(OpPassManager &passes, StringRef text,
@@ -94,6 +101,8 @@ void registerPasses() {
   std::call_once(once, [] {
     cpu::registerCpuExecutor();
     cpu::registerCpuPasses();
+    gpu::registerGpuExecutor();
+    gpu::registerGpuPasses();
     nvvm::registerNvvmPasses();
     registerTransformsPasses();
     registerRetargetPasses();

@@ -9,6 +9,7 @@ import random
 import sys
 
 import torch
+
 from support import check_calls
 
 SIZES = (1, 2, 3, 4, 5, 8, 12, 16, 17, 33, 40, 64, 70, 130)

@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+
 from random_graphs import check_seed
 from support import check, check_calls, fusions, leaf, normal, ramp
 

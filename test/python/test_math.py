@@ -4,9 +4,9 @@ import math
 
 import pytest
 import torch
-from support import assert_executors, compile_with_thunder
 
 import thunder
+from support import assert_executors, compile_with_thunder
 
 # The largest error, in units in the last place.
 BOUNDS = {

@@ -39,6 +39,8 @@ public:
   void bindLanes(Val first, const Lanes &lanes);
   /// Binds `axes` to the position that is `linear` in row-major order.
   void bindLinear(kernel::AxisSet axes, Val linear);
+  /// Removes and gives the lowest digit of a task's or a position's number.
+  Val takeDigit(Val &number, const Expr &radix);
   /// Promises that `axis` will stay in `[begin, end)`, which can settle branches.
   void assume(unsigned axis, int64_t begin, int64_t end);
   void define(kernel::NodeId node, Val value) { values[node] = value; }

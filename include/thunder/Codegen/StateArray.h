@@ -14,8 +14,13 @@ struct Arena {
 /// An array of reduction states, with one plane for each of a state's values.
 class StateArray {
 public:
-  /// Room for `count` states like `model`, from `reserve`, which gives an address for some bytes.
+  /// For states like `model`. `allocate` gives the address of a plane of some element type.
+  StateArray(const Vals &model, llvm::function_ref<Val(Type)> allocate);
+  /// Room for `count` states, from `reserve`, which gives the address of some bytes.
   StateArray(const Vals &model, const Expr &count, llvm::function_ref<Val(const Expr &)> reserve);
+
+  /// The array of `size` of each state's values.
+  StateArray slice(unsigned first, unsigned size) const;
 
   Vals load(Val position, const Evaluator::Lanes &lanes) const;
   void store(Val position, const Vals &state, Val mask) const;

@@ -8,7 +8,7 @@ namespace thunder {
 
 namespace kernel {
 struct Plan;
-}
+} // namespace kernel
 
 /// The executors that end every list: PyTorch's operators, and arithmetic on Python numbers.
 inline constexpr llvm::StringLiteral kTorchExecutor = "torch";

@@ -83,6 +83,7 @@ struct Plan {
   std::vector<double> frequencies() const;
 };
 
+bool isLoopInvariant(const Expr::Atom &factor);
 /// How far `expr` moves with each step along `axis`; nothing if the steps can differ.
 std::optional<Expr> strideAlong(const Plan &plan, const Expr &expr, unsigned axis);
 

@@ -1,0 +1,83 @@
+#include "Phase.h"
+
+#include "thunder/Executors/Executor.h"
+#include "thunder/Gpu/Passes.h"
+#include "thunder/Nvvm/Attributes.h"
+
+#include <cstdlib>
+
+namespace thunder::gpu {
+
+#define GEN_PASS_DEF_GPUSCHEDULEPASS
+#define GEN_PASS_DEF_GPULOWERPASS
+#include "thunder/Gpu/Passes.h.inc"
+
+namespace {
+
+class GpuExecutor : public Fuser {
+  StringRef name() const override { return kExecutorName; }
+  StringRef regionPrefix() const override { return "nvFusion"; }
+
+  std::optional<std::string> refuse(Operation *op) const override {
+    if (std::optional<std::string> reason = kernel::whyUnplannable(op))
+      return reason;
+    StringRef device = tensorType(op->getResult(0)).getDevice();
+    if (device.split(':').first != (isEmulating() ? "cpu" : "cuda"))
+      return "it runs on " + device.str();
+    return std::nullopt;
+  }
+
+  double estimate(const kernel::Plan &plan) const override {
+    return estimateNanoseconds(plan, chooseSchedule(plan));
+  }
+
+  static bool isEmulating() {
+    const char *setting = std::getenv("THUNDER_EMULATE_GPU");
+    return setting != nullptr && StringRef(setting) == "1";
+  }
+};
+
+struct GpuSchedule : impl::GpuSchedulePassBase<GpuSchedule> {
+  void runOnOperation() override {
+    if (claimantOf(getOperation()) != kExecutorName)
+      return;
+    FailureOr<kernel::Plan> plan = kernel::analyzeFunction(getOperation());
+    if (failed(plan))
+      return signalPassFailure();
+    recordSchedule(getOperation(), chooseSchedule(*plan));
+  }
+};
+
+FailureOr<KernelAttr> lower(Operation *function, const codegen::KernelCode &code) {
+  FailureOr<Schedule> schedule = readSchedule(function, code.plan);
+  if (failed(schedule))
+    return failure();
+  Kernel kernel{code, *schedule};
+  if (code.plan.stores.empty())
+    Phase idle(kernel, 0, kWarpSize);
+  else if (schedule->style == Style::Elementwise)
+    emitElementwise(kernel);
+  else if (schedule->style == Style::Tiles)
+    emitTiles(kernel);
+  else
+    emitReduction(kernel);
+  // Threads past an edge read what others own, so no result may overwrite an operand.
+  return kernel.describe({});
+}
+
+struct GpuLower : impl::GpuLowerPassBase<GpuLower> {
+  void getDependentDialects(mlir::DialectRegistry &registry) const override {
+    registerGpuDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(codegen::lowerKernels(getOperation(), kExecutorName, nvvm::kCodeAttr, lower)))
+      signalPassFailure();
+  }
+};
+
+} // namespace
+
+void registerGpuExecutor() { registerExecutor(std::make_shared<GpuExecutor>()); }
+
+} // namespace thunder::gpu
