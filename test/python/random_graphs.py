@@ -1,7 +1,7 @@
 """Seeded random programs of views, pointwise ops and reductions, to compare with eager.
 
 Values are small integers held in floats, so that every order of summation gives the same result.
-Run as a script for a long search: `random_graphs.py FIRST_SEED COUNT`.
+`./dev fuzz` runs a long search.
 """
 
 import math

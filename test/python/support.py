@@ -1,11 +1,17 @@
 """Compiles a function, compares it with eager PyTorch, and checks which executor did the work."""
 
 import copy
+import os
 
 import torch
 from torch.utils._pytree import tree_leaves
 
 import thunder
+
+EMULATED = os.environ.get("THUNDER_EMULATE_GPU") == "1"
+FUSION = "nvFusion" if EMULATED else "cpuFusion"
+# On a GPU, eager reports a bad index by a device assert.
+BAD_INDEX = RuntimeError if EMULATED else IndexError
 
 _VIEW_PRIMS = {"broadcast_in_dim", "reshape", "slice", "transpose"}
 
@@ -44,13 +50,13 @@ def torch_calls(graphs):
 
 
 def fusions(graphs):
-    """The labels of the CPU kernels that these graphs launch."""
+    """The labels of the kernels that these graphs launch."""
     labels = (op.label for graph in graphs for op in graph.operations())
-    return [label for label in labels if label.startswith("cpuFusion")]
+    return [label for label in labels if label.startswith(FUSION)]
 
 
 def assert_executors(graphs, *, in_torch=(), fused=True):
-    """PyTorch runs no arithmetic but `in_torch`, and `fused` says whether a CPU kernel runs."""
+    """PyTorch runs no arithmetic but `in_torch`, and `fused` says whether one of our kernels runs."""
     assert graphs, "nothing was compiled"
     unexpected = {name: why for name, why in torch_calls(graphs).items() if name not in in_torch}
     assert not unexpected, f"these ran in PyTorch: {unexpected}"

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from random_graphs import check_seed
-from support import check, check_calls, fusions, leaf, normal, ramp
+from support import BAD_INDEX, check, check_calls, fusions, leaf, normal, ramp
 
 
 def whole(*shape, seed=0):
@@ -104,5 +104,5 @@ def test_a_bad_index_raises_even_if_its_element_is_unused():
         return F.embedding(ids, table)[-1] * 2
 
     check(fn, ramp(6, 5), torch.tensor([5, 1]))
-    with pytest.raises(IndexError):
+    with pytest.raises(BAD_INDEX):
         torch.compile(fn, backend="thunder")(ramp(6, 5), torch.tensor([6, 1]))

@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from op_tables import check_table
-from support import check, compile_with_thunder, leaf, normal, ramp
+from support import EMULATED, check, compile_with_thunder, leaf, normal, ramp
 
 aten = torch.ops.aten
 
@@ -140,7 +140,7 @@ def test_bad_index_raises_as_in_eager(name):
     with pytest.raises((IndexError, RuntimeError)) as eager:
         INDEXING[name](*arguments)
     torch.compiler.reset()
-    with pytest.raises(eager.type, match="out of"):
+    with pytest.raises(RuntimeError if EMULATED else eager.type, match="out of"):
         compile_with_thunder(INDEXING[name])(*arguments)
 
 

@@ -6,7 +6,15 @@ import torch.nn.functional as F
 from torch.utils.checkpoint import checkpoint
 
 import thunder
-from support import assert_executors, check_calls, compile_with_thunder, leaf, normal, ramp
+from support import (
+    BAD_INDEX,
+    assert_executors,
+    check_calls,
+    compile_with_thunder,
+    leaf,
+    normal,
+    ramp,
+)
 
 NAN = float("nan")
 INF = float("inf")
@@ -259,7 +267,7 @@ def test_embedding_rejects_id_past_end():
 
     # The table is the front of a larger buffer, so an unchecked read is silent.
     table = ramp(8, 5)[:6]
-    with thunder.record_graphs() as graphs, pytest.raises(IndexError):
+    with thunder.record_graphs() as graphs, pytest.raises(BAD_INDEX):
         compile_with_thunder(fn)(torch.tensor([1, 6, 2]), table)
     assert_executors(graphs)
 
