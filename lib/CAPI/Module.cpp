@@ -3,6 +3,7 @@
 #include "thunder/Dialect/Types.h"
 #include "thunder/Export/Export.h"
 #include "thunder/Pipelines/Pipelines.h"
+#include "thunder/Trace/Regions.h"
 #include "thunder/Trace/Source.h"
 #include "thunder/Trace/Trace.h"
 
@@ -113,10 +114,17 @@ void thunderModulePrint(ThunderModule *module, bool withLocations, ThunderSink s
   write(sink, text);
 }
 
-bool thunderModulePrintTrace(ThunderModule *module, ThunderString provenance, int depth,
-                             ThunderSink sink) {
-  return checkValid(module) &&
-         writeIfMade(printTrace(*module->op, {unwrap(provenance).str(), depth}), sink);
+bool thunderModulePrintTrace(ThunderModule *module, ThunderTraceOptions options, ThunderSink sink) {
+  TraceOptions trace{unwrap(options.provenance).str(), options.depth, {}, options.asJson};
+  for (ThunderString spelling : ArrayRef(options.vjps, options.vjpCount))
+    trace.vjps.push_back(unwrap(spelling).str());
+  return checkValid(module) && writeIfMade(printTrace(*module->op, trace), sink);
+}
+
+bool thunderModuleObserveLaunches(ThunderModule *module) {
+  if (checkValid(module))
+    observeLaunches(*module->op);
+  return module->isValid;
 }
 
 bool thunderModuleExport(ThunderModule *module, ThunderSink sink) {

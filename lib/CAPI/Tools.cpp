@@ -93,6 +93,8 @@ int thunderOptMain(int argc, char **argv) {
 }
 
 int thunderTranslateMain(int argc, char **argv) {
+  // A trace asks the executors, which come with the passes, what kind of region is theirs.
+  thunder::registerPasses();
   enum class Target : uint8_t { Trace, Program };
   static cl::OptionCategory category("Translation options");
   static cl::opt<Target> target(

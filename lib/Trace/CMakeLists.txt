@@ -1,8 +1,11 @@
 thunder_library(ThunderTrace
   Names.cpp
   PythonText.cpp
+  Regions.cpp
   Source.cpp
   SpellCalls.cpp
   SpellPrims.cpp
+  Statements.cpp
   Trace.cpp
-  LINK ThunderDecompose ThunderDialect ThunderExecutors)
+  Vjps.cpp
+  LINK ThunderDecompose ThunderDialect ThunderExecutors ThunderKernel MLIRTransformUtils)

@@ -2,10 +2,14 @@
 
 #include "PythonText.h"
 #include "Spelling.h"
+#include "Statements.h"
+#include "Vjps.h"
 
 #include "thunder/Decompose/Decompose.h"
+#include "thunder/Dialect/Schema.h"
 #include "thunder/Dialect/Traits.h"
 #include "thunder/Executors/Executor.h"
+#include "thunder/Trace/Regions.h"
 #include "thunder/Trace/Source.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -19,16 +23,25 @@ namespace {
 /// Launches may call one another in a cycle, which the verifier allows.
 constexpr int kMaxDepth = 4;
 
+bool returnsList(Operation *op) {
+  auto call = dyn_cast<Call>(op);
+  auto schema = call ? atenSchemas().find(call.getTarget()) : atenSchemas().end();
+  return schema != atenSchemas().end() && !schema->second.resultCount;
+}
+
 /// Writes one function. Operations are at level 1, and their members are comments at deeper levels.
 class FunctionPrinter {
 public:
-  FunctionPrinter(mlir::SymbolTable &functions, Modules &modules, int depth)
+  FunctionPrinter(mlir::SymbolTable &functions, Modules &modules, const TraceOptions &options)
       : functions(functions), modules(modules),
-        depth(depth < 0 ? kMaxDepth : std::min(depth, kMaxDepth)) {}
+        depth(options.depth < 0 ? kMaxDepth : std::min(options.depth, kMaxDepth)),
+        describes(options.asJson) {}
 
   FailureOr<std::string> print(FuncOp function) {
     if (!function.getBody().hasOneBlock())
       return function.emitOpError() << "needs a body of one block to be printed as a trace";
+    if (describes)
+      describer.emplace(function, names);
     printInputs(function);
     for (Operation &op : function.front()) {
       if (!isa<FreeOp, mlir::func::ReturnOp>(op))
@@ -41,10 +54,20 @@ public:
     return std::move(text);
   }
 
+  /// What `print` has written, if the options ask for JSON.
+  llvm::json::Array takeStatements() { return std::move(statements); }
+
 private:
   void printLine(int level, const llvm::Twine &line) {
     text.append(2 * size_t(level), ' ');
     text += (level > 1 ? "# " : "") + line.str() + "\n";
+  }
+
+  void printStatement(Operation *op, int level, const std::string &line, StringRef expression = {},
+                      mlir::Block *body = nullptr) {
+    printLine(level, line);
+    if (describer)
+      statements.push_back(describer->describe(op, line, expression, body));
   }
 
   /// Comments need no imports.
@@ -57,8 +80,12 @@ private:
     }
     text += "@torch.no_grad()\n@no_autocast\ndef " + identifier(function.getName()) + "(" +
             llvm::join(names(function.getArguments()), ", ") + "):\n";
-    for (Value input : function.getArguments())
-      printLine(1, "# " + names(input) + ": " + typeNote(input.getType()));
+    for (Value input : function.getArguments()) {
+      std::string line = "# " + names(input) + ": " + typeNote(input.getType());
+      printLine(1, line);
+      if (describer)
+        statements.push_back(describer->describeInput(input, line));
+    }
     bindSymbols(function.getArguments());
   }
 
@@ -90,17 +117,27 @@ private:
                      commentText(source.text));
   }
 
-  void printAssignment(Operation *op, int level, const std::string &expression) {
+  /// The members of a region or a launch. Null for any other op.
+  mlir::Block *bodyOf(Operation *op) const {
+    if (auto launch = dyn_cast<LaunchOp>(op))
+      return &functions.lookup<FuncOp>(launch.getCallee()).front();
+    return isa<RegionOp>(op) ? cast<RegionOp>(op).getBody() : nullptr;
+  }
+
+  std::string assignment(Operation *op, const std::string &expression) const {
     SmallVector<std::string> targets = names(op->getResults());
     if (targets.empty())
-      printLine(level, expression);
-    else if (isa<RegionOp, LaunchOp>(op))
-      printLine(level, list(targets) + " = " + expression);
-    else if (targets.size() > 1)
-      printLine(level, tuple(targets) + " = " + expression);
-    else
-      printLine(level, targets[0] + " = " + expression + "  # " + targets[0] + ": " +
-                           typeNote(op->getResult(0).getType()));
+      return expression;
+    if (isa<RegionOp, LaunchOp>(op))
+      return list(targets) + " = " + expression;
+    if (targets.size() > 1 || returnsList(op))
+      return tuple(targets) + " = " + expression;
+    return targets[0] + " = " + expression + "  # " + targets[0] + ": " +
+           typeNote(op->getResult(0).getType());
+  }
+
+  void printAssignment(Operation *op, int level, const std::string &expression) {
+    printStatement(op, level, assignment(op, expression), expression, bodyOf(op));
     if (auto reason = op->getAttrOfType<mlir::StringAttr>(kUnfusedAttr); reason && level < depth)
       printLine(level + 1, "not fused: " + commentText(reason));
   }
@@ -110,6 +147,7 @@ private:
   LogicalResult printWithMembers(Operation *op, int level, const std::string &expression,
                                  mlir::Block &members, ArrayRef<Value> yielded) {
     std::string before = std::exchange(text, {});
+    llvm::json::Array earlier = std::exchange(statements, {});
     for (Operation &member : members) {
       bool isYielded = llvm::any_of(
           member.getResults(), [&](Value result) { return llvm::is_contained(yielded, result); });
@@ -129,8 +167,11 @@ private:
         printLine(level + 1, names(result) + " = " + names(value));
     }
     std::string beneath = std::exchange(text, std::move(before));
+    llvm::json::Array described = std::exchange(statements, std::move(earlier));
     printAssignment(op, level, expression);
     text += beneath;
+    if (describer)
+      (*statements.back().getAsObject())["members"] = std::move(described);
     return success();
   }
 
@@ -158,14 +199,24 @@ private:
   }
 
   LogicalResult printRegion(Operation *op, int level, StringRef label, mlir::Block &body) {
-    std::string expression =
-        identifier(label) + "(" + llvm::join(names(op->getOperands()), ", ") + ")";
+    SmallVector<std::string> arguments = names(op->getOperands());
+    for (const Expr &symbol : symbolArguments(body))
+      arguments.push_back(symbol.str());
+    std::string expression = identifier(label) + "(" + llvm::join(arguments, ", ") + ")";
     if (level >= depth)
       return printPlain(op, level, expression);
     for (auto [argument, operand] : llvm::zip(body.getArguments(), op->getOperands()))
       names.share(argument, operand);
     return printWithMembers(op, level, expression, body,
                             SmallVector<Value>(body.back().getOperands()));
+  }
+
+  void printReturn(Operation *op, int level) {
+    SmallVector<std::string> results = names(op->getOperands());
+    if (auto nones = op->getParentOp()->getAttrOfType<mlir::DenseI64ArrayAttr>(kNoneOutputsAttr))
+      for (int64_t position : nones.asArrayRef())
+        results.insert(results.begin() + std::min(size_t(position), results.size()), "None");
+    printStatement(op, level, "return " + tuple(results));
   }
 
   LogicalResult printOp(Operation *op, int level, bool isYielded = false) {
@@ -185,16 +236,18 @@ private:
     }
     if (auto size = dyn_cast<SizeOp>(op))
       return printPlain(op, level, expression(size.getType().getValue()));
+    if (isa<NoneOp>(op))
+      return printPlain(op, level, "None");
     if (auto constant = dyn_cast<ConstantOp>(op)) {
       std::optional<std::string> spelled = spellConstant(constant);
       return printPlain(op, level, spelled ? *spelled : "constant" + std::to_string(constants++));
     }
     if (isa<mlir::func::ReturnOp>(op))
-      printLine(level, "return " + tuple(names(op->getOperands())));
+      printReturn(op, level);
     else if (!isa<FreeOp>(op))
       return op->emitOpError() << "cannot be printed as Python";
     else if (op->getNumOperands() != 0)
-      printLine(level, "del " + llvm::join(names(op->getOperands()), ", "));
+      printStatement(op, level, "del " + llvm::join(names(op->getOperands()), ", "));
     return success();
   }
 
@@ -202,8 +255,11 @@ private:
   Modules &modules;
   Modules modulesInComments;
   const int depth;
+  const bool describes;
   std::string text;
   Names names;
+  std::optional<StatementDescriber> describer;
+  llvm::json::Array statements;
   std::set<Expr> boundSymbols;
   Source shown;
   unsigned constants = 0;
@@ -227,17 +283,27 @@ llvm::FailureOr<std::string> thunder::printTrace(mlir::ModuleOp module,
   mlir::SymbolTable functions(module);
   python::Modules modules;
   std::string body;
+  llvm::json::Array statements;
   for (FuncOp function : module.getOps<FuncOp>()) {
     if (!function.isPublic())
       continue;
-    FailureOr<std::string> text =
-        python::FunctionPrinter(functions, modules, options.depth).print(function);
+    mlir::OwningOpRef<FuncOp> grouped;
+    if (!options.vjps.empty() && function.getBody().hasOneBlock()) {
+      grouped = function.clone();
+      python::groupVjps(*grouped, options.vjps);
+    }
+    python::FunctionPrinter printer(functions, modules, options);
+    FailureOr<std::string> text = printer.print(grouped ? *grouped : function);
     if (failed(text))
       return failure();
     body += "\n" + *text;
+    for (llvm::json::Value &statement : printer.takeStatements())
+      statements.push_back(std::move(statement));
   }
   if (body.empty())
     return mlir::emitError(module.getLoc()) << "the module has no public function to print";
+  if (options.asJson)
+    return llvm::formatv("{0}", llvm::json::Value(std::move(statements))).str();
   std::string header = options.provenance.empty()
                            ? ""
                            : "# Constructed by " + python::commentText(options.provenance) + "\n";

@@ -6,6 +6,7 @@
 
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <mutex>
 
 namespace py = pybind11;
@@ -87,12 +88,18 @@ public:
     return text;
   }
 
-  std::string trace(std::string_view provenance, int depth) {
+  std::string trace(std::string_view provenance, int depth, const std::vector<std::string> &vjps,
+                    bool asJson) {
+    std::vector<ThunderString> spellings(vjps.size());
+    std::ranges::transform(vjps, spellings.begin(), wrap);
+    ThunderTraceOptions options{wrap(provenance), depth, spellings.data(), vjps.size(), asJson};
     std::string text;
-    attempt([&] {
-      return thunderModulePrintTrace(handle.get(), wrap(provenance), depth, appendTo(text));
-    });
+    attempt([&] { return thunderModulePrintTrace(handle.get(), options, appendTo(text)); });
     return text;
+  }
+
+  void observeLaunches() {
+    attempt([&] { return thunderModuleObserveLaunches(handle.get()); });
   }
 
   py::bytes program() {
@@ -168,7 +175,9 @@ void bindCompiler(py::module_ &module) {
       .def(py::init<std::string_view, std::string_view>(), "text"_a, "name"_a = "<graph>")
       .def("run", &Module::run, "pipeline"_a)
       .def("mlir", &Module::mlir, "locations"_a = false)
-      .def("trace", &Module::trace, "provenance"_a = "", "depth"_a = -1)
+      .def("trace", &Module::trace, "provenance"_a = "", "depth"_a = -1, "vjps"_a = py::tuple(),
+           "as_json"_a = false)
+      .def("observe_launches", &Module::observeLaunches)
       .def("program", &Module::program)
       .def("operations", &Module::operations);
 }

@@ -1,8 +1,54 @@
-"""A compiler for PyTorch programs: `torch.compile(model, backend="thunder")`."""
+"""A compiler for PyTorch programs: `thunder.jit(fn)` or `torch.compile(fn, backend="thunder")`."""
 
-import torch  # noqa: F401  (loads the libraries that the extension links)
+import importlib
+from typing import Any
 
-from thunder._C import CompileError
-from thunder.graphs import CompiledGraph, record_graphs, stages
+# Loads the libraries that the extension links. The name `torch` here is a submodule's.
+importlib.import_module("torch")
 
-__all__ = ["CompileError", "CompiledGraph", "record_graphs", "stages"]
+# Everything is imported on first use, so that the backend loads no more than it needs.
+_SUBMODULES = [
+    "core",
+    "dev_utils",
+    "devices",
+    "dtypes",
+    "dynamo",
+    "examine",
+    "executors",
+    "extend",
+    "recipes",
+    "torch",
+]
+_NAMES_BY_MODULE = {
+    "_C": "CompileError",
+    "api": "cache_hits cache_misses cache_option compile_data compile_stats"
+    " get_auto_registered_torch_op_names grad jit last_backward_traces last_compile_options"
+    " last_traces",
+    "core.module": "ThunderModule",
+    "core.options": "DebugOptions",
+    "core.proxies": "TensorProxy",
+    "dtypes": "bfloat16 bool8 complex32 complex64 complex128 float8_e4m3fn float8_e4m3fnuz"
+    " float8_e5m2 float8_e5m2fnuz float16 float32 float64 int8 int16 int32 int64 uint8",
+    "extend": "Executor add_default_executor add_executor_lists get_all_executors"
+    " get_always_executors get_default_executors get_executor resolve_executors",
+    "graphs": "CompiledGraph record_graphs stages",
+    "recipes": "compile",
+}
+_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names.split()}
+
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return importlib.import_module(f"thunder.{name}")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("thunder-mlir")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'thunder' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f"thunder.{_MODULE_OF[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_SUBMODULES, *_MODULE_OF})

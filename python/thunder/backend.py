@@ -17,7 +17,7 @@ from thunder.capture.attention import attention_priority
 from thunder.capture.inputs import InputNames
 from thunder.capture.overlap import guard_storage_sharing
 from thunder.core.compile_data import CompileOptions
-from thunder.extend import get_default_executors, get_executor
+from thunder.extend import Executor, resolve_executors
 from thunder.graphs import CompiledGraph
 from thunder.importer import import_graph
 
@@ -30,24 +30,11 @@ _AOT_SETTINGS = {
 _EAGER_BACKWARD = {"force_non_lazy_backward_lowering": True}
 
 
-def _executors_of(executors: Any) -> tuple[str, ...]:
-    if executors is None:
-        return tuple(executor.name for executor in get_default_executors())
-    known = _C.executors()
-    if isinstance(executors, list | tuple):
-        found = [get_executor(name) if isinstance(name, str) else None for name in executors]
-        if all(executor and executor.name in known for executor in found):
-            return tuple(executor.name for executor in found if executor)
-    raise ValueError(
-        f"executors must be a list of names from {', '.join(known)}; got {executors!r}"
-    )
-
-
 class GraphCompiler:
     """Compiles one graph of Dynamo's, as the forward and backward that AOTAutograd derives."""
 
     def __init__(
-        self, dynamo_graph: GraphModule, executors: Sequence[str], options: CompileOptions
+        self, dynamo_graph: GraphModule, executors: Sequence[Executor], options: CompileOptions
     ) -> None:
         self.forward: CompiledGraph | None = None
         self.backward: CompiledGraph | None = None
@@ -61,13 +48,15 @@ class GraphCompiler:
     ) -> Callable[..., Any]:
         """With `lazy_backward`, a backward graph may wait to be compiled until it first runs."""
         trains_fused = (
-            any(fuser in self._executors for fuser in ("cpu", "nvvm"))
+            any(executor.name in ("cpu", "nvvm") for executor in self._executors)
             and torch.is_grad_enabled()
             and any(isinstance(value, torch.Tensor) and value.requires_grad for value in inputs)
         )
         settings = _AOT_SETTINGS | ({} if lazy_backward else _EAGER_BACKWARD)
-        priority = attention_priority(module, self._executors)
+        priority = attention_priority(module, [executor.name for executor in self._executors])
         with self._options.active(), aot_config.patch(settings), priority:
+            for executor in self._executors:
+                executor.pin(module)
             compiled = aot_autograd(
                 fw_compiler=self._compile_forward,
                 bw_compiler=self._compile_backward,
@@ -89,16 +78,23 @@ class GraphCompiler:
             self._mutates_inputs |= any(info.mutates_data for info in metadata.input_info)
             # We overwrite no saved tensor, and any other value here forbids `retain_graph=True`.
             metadata.bw_donated_idxs = []
-        self.forward = self._import(module, "computation")
+        self.forward = self._import(module, "computation", None)
         return self.forward.compile()
 
     def _compile_backward(self, module: GraphModule, _inputs: Sequence[Any]) -> _C.Program:
-        self.backward = self._import(module, "backward_fn")
+        self.backward = self._import(module, "backward_fn", self.forward)
         return self.backward.compile()
 
-    def _import(self, module: GraphModule, name: str) -> CompiledGraph:
+    def _import(
+        self, module: GraphModule, name: str, forward: CompiledGraph | None
+    ) -> CompiledGraph:
         imported = import_graph(module, name, self._names.of(module))
-        return CompiledGraph(name, imported, self._executors, self._options)
+        return CompiledGraph(name, imported, self._executors, self._options, forward)
+
+
+def warn_of_mode(mode: str | None) -> None:
+    if mode is not None:
+        warnings.warn(f"Thunder has no modes, and ignores {mode!r}", stacklevel=1)
 
 
 def thunder_backend(
@@ -109,10 +105,9 @@ def thunder_backend(
     options: Mapping[str, Any] | None = None,
 ) -> Callable[..., Any]:
     """`options` holds `executors`, a list by priority, and any compile options."""
-    if mode is not None:
-        warnings.warn(f"Thunder has no modes, and ignores {mode!r}", stacklevel=1)
+    warn_of_mode(mode)
     values = dict(options or {})
-    executors = _executors_of(values.pop("executors", None))
+    executors = resolve_executors(values.pop("executors", None))
     compile_options = CompileOptions(values)
     compiler = GraphCompiler(module, executors, compile_options)
     compiled = compiler.compile(module, inputs, lazy_backward=True)

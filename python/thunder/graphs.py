@@ -1,16 +1,24 @@
 """Compiled graphs, and the ways to look at them."""
 
 import contextlib
+import functools
+import json
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from thunder import _C, gpu
-from thunder.core.compile_data import CompileOptions
+from thunder.core.auto_registered import is_auto_registered
+from thunder.core.compile_data import CompileOptions, get_compile_option
+from thunder.extend import Executor, region_callbacks
 from thunder.importer import ImportedGraph
+
+STORE_INPUTS = "nv_store_fusion_inputs"
 
 _IMPORTED = "import"
 _PRINT_VARIABLE = "THUNDER_PRINT_TRACES"
@@ -24,8 +32,23 @@ def stages() -> list[str]:
     return [_IMPORTED, *_C.stages()]
 
 
+@dataclass(frozen=True)
+class Stage:
+    """A graph that has been compiled up to some stage, and what its trace says besides."""
+
+    module: _C.Module
+    provenance: str
+    vjps: tuple[str, ...]
+
+    def python(self, depth: int) -> str:
+        return self.module.trace(self.provenance, depth, self.vjps)
+
+    def statements(self) -> list[dict[str, Any]]:
+        return list(json.loads(self.module.trace(vjps=self.vjps, as_json=True)))
+
+
 class CompiledGraph:
-    """One forward or backward graph.
+    """One forward graph, or the backward graph of `forward`.
 
     Only the imported text is kept: a stage, by default the last, is compiled again when asked for.
     """
@@ -34,13 +57,20 @@ class CompiledGraph:
         self,
         name: str,
         imported: ImportedGraph,
-        executors: Sequence[str],
+        executors: Sequence[Executor],
         options: CompileOptions | None = None,
+        forward: "CompiledGraph | None" = None,
     ) -> None:
         self.name = name
-        self.executors, self._gpu_settings = gpu.configure(imported.text, executors)
+        names, self._gpu_settings = gpu.configure(imported.text, [ex.name for ex in executors])
+        self.executors = tuple(executor for executor in executors if executor.name in names)
         self.options = options or CompileOptions()
+        # What the program calls in Python, by name.
+        self.callbacks = dict(imported.callbacks)
+        # The latest arguments of each region, by label, if the user asks to store them.
+        self.last_inputs: dict[str, tuple[Any, ...]] = {}
         self._imported = imported
+        self._forward = forward
         self._threads = torch.get_num_threads()
 
     def compile(self) -> _C.Program:
@@ -48,7 +78,8 @@ class CompiledGraph:
             print(self.trace(None if stage == "1" else stage), file=sys.stderr)
         with self.options.active():
             module = self._module()
-            callbacks = self._imported.callbacks
+            self.callbacks |= region_callbacks(self.executors, module)
+            callbacks = self.callbacks | self._store_inputs_if_asked(module)
         program = _C.load(module.program(), callbacks, self._imported.literal_outputs)
         # On the instance, because AOTAutograd's wrappers copy only `__dict__`.
         program._boxed_call = True
@@ -56,13 +87,17 @@ class CompiledGraph:
             recording.append(self)
         return program
 
-    def trace(self, stage: str | None = None, *, depth: int = -1) -> str:
-        """The stage as Python. `depth=1` leaves out what operations and regions consist of."""
+    def stage(self, stage: str | None = None) -> Stage:
         stage = stage or stages()[-1]
         start = time.perf_counter()
         module = self._module(stage)
         took = f"{stage} (took {1000 * (time.perf_counter() - start):.0f} milliseconds)"
-        return module.trace("" if stage == _IMPORTED else took, depth)
+        vjps = self._forward.auto_registered_names() if self._forward else ()
+        return Stage(module, "" if stage == _IMPORTED else took, tuple(vjps))
+
+    def trace(self, stage: str | None = None, *, depth: int = -1) -> str:
+        """The stage as Python. `depth=1` leaves out what operations and regions consist of."""
+        return self.stage(stage).python(depth)
 
     def mlir(self, stage: str | None = None, *, locations: bool = False) -> str:
         """The stage as text that `thunder-opt` reads."""
@@ -72,8 +107,12 @@ class CompiledGraph:
         """Every op of the stage, those in regions included, with its executor and source line."""
         return self._module(stage).operations()
 
+    def auto_registered_names(self) -> set[str]:
+        """The operators that have no decomposition, as the user spelled them."""
+        return {op.spelling for op in self.operations(_IMPORTED) if is_auto_registered(op)}
+
     def __repr__(self) -> str:
-        return f"<CompiledGraph {self.name} for {', '.join(self.executors) or 'torch'}>"
+        return f"<CompiledGraph {self.name} for {', '.join(ex.name for ex in self.executors)}>"
 
     def _module(self, stage: str | None = None) -> _C.Module:
         stage = stage or stages()[-1]
@@ -81,11 +120,26 @@ class CompiledGraph:
             raise ValueError(f"unknown stage {stage!r}; the stages are {', '.join(stages())}")
         module = _C.Module(self._imported.text, self.name)
         if stage != _IMPORTED:
-            executors = ",".join(self.executors) or "torch"
+            known = _C.executors()
+            executors = ",".join(ex.name for ex in self.executors if ex.name in known) or "torch"
             settings = f"executors={executors} threads={self._threads} until={stage}"
             with self.options.active():
                 module.run(f"thunder-pipeline{{{settings} {self._gpu_settings}}}")
         return module
+
+    def _store_inputs_if_asked(self, module: _C.Module) -> dict[str, Callable[..., list[Any]]]:
+        """Gives the callbacks that the program then needs."""
+        if not get_compile_option(STORE_INPUTS, "Keep the latest inputs of each fusion."):
+            return {}
+        last_inputs = self.last_inputs
+
+        def store(label: str, *inputs: Any) -> list[Any]:
+            last_inputs[label] = inputs
+            return []
+
+        module.observe_launches()
+        labels = (op.label for op in module.operations() if op.label)
+        return {f"before {label}": functools.partial(store, label) for label in labels}
 
 
 @contextlib.contextmanager

@@ -25,11 +25,14 @@ from support import (
     ramp,
     torch_calls,
 )
+from thunder.extend import resolve_executors
 from thunder.importer import import_graph
 
 
 def compile_graph(graph):
-    return thunder.CompiledGraph("computation", import_graph(graph), ["cpu"]).compile()
+    return thunder.CompiledGraph(
+        "computation", import_graph(graph), resolve_executors(None)
+    ).compile()
 
 
 def test_the_entry_point_needs_no_import():

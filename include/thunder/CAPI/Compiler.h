@@ -66,10 +66,25 @@ THUNDER_API bool thunderModuleRunPipeline(ThunderModule *module, ThunderString p
 
 THUNDER_API void thunderModulePrint(ThunderModule *module, bool withLocations, ThunderSink sink);
 
-/* Prints any stage as Python. `provenance` says what made the stage, and may be empty. `depth` is
- * how many levels of operations to show, or negative for all. */
-THUNDER_API bool thunderModulePrintTrace(ThunderModule *module, ThunderString provenance, int depth,
+typedef struct {
+  /* What made the stage. May be empty. */
+  ThunderString provenance;
+  /* How many levels of operations to show, or negative for all. */
+  int depth;
+  /* For a backward graph: the operators, as the user spelled them, that show as `<name>_vjp`. */
+  const ThunderString *vjps;
+  size_t vjpCount;
+  /* Whether to write the statements as JSON (docs/traces.md), in place of Python. */
+  bool asJson;
+} ThunderTraceOptions;
+
+/* Prints any stage as Python. */
+THUNDER_API bool thunderModulePrintTrace(ThunderModule *module, ThunderTraceOptions options,
                                          ThunderSink sink);
+
+/* Makes the program call the host's callback `before <label>` with the arguments of each launch.
+ * It is for a module that has been through the whole pipeline. */
+THUNDER_API bool thunderModuleObserveLaunches(ThunderModule *module);
 
 /* Writes the bytes that the runtime loads. The module must have been through the whole pipeline. */
 THUNDER_API bool thunderModuleExport(ThunderModule *module, ThunderSink sink);

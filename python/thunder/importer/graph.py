@@ -77,8 +77,7 @@ class _Importer:
 
         names = ", ".join(value.name for value in outputs)
         types = ", ".join(value.type for value in outputs)
-        hints = ", ".join(f"{symbol} = {hint}" for symbol, hint in self._symbols.hints.items())
-        attributes = f" attributes {{thunder.hints = {{{hints}}}}}" if hints else ""
+        attributes = self._attributes(literals)
         lines = [
             *self._types.definitions(),
             *self._locations.definitions(),
@@ -88,6 +87,14 @@ class _Importer:
             "} loc(unknown)\n",
         ]
         return ImportedGraph("\n".join(lines), self._callbacks, literals)
+
+    def _attributes(self, literal_outputs: Mapping[int, Any]) -> str:
+        hints = ", ".join(f"{symbol} = {hint}" for symbol, hint in self._symbols.hints.items())
+        nones = ", ".join(str(at) for at, value in literal_outputs.items() if value is None)
+        attributes = [f"thunder.hints = {{{hints}}}"] if hints else []
+        if nones:
+            attributes.append(f"thunder.none_outputs = array<i64: {nones}>")
+        return f" attributes {{{', '.join(attributes)}}}" if attributes else ""
 
     def _new_value(self, type_text: str, example: object = None) -> Value:
         self._value_count += 1

@@ -1,0 +1,29 @@
+// The lines of a trace as data. docs/traces.md lists the fields.
+#pragma once
+
+#include "Names.h"
+
+#include "thunder/Kernel/Hints.h"
+
+#include "llvm/Support/JSON.h"
+
+namespace thunder::python {
+
+class StatementDescriber {
+public:
+  StatementDescriber(Operation *function, const Names &names) : hints(function), names(names) {}
+
+  llvm::json::Object describeInput(Value input, StringRef line) const;
+  /// `line` is the whole statement and `expression` its right side. `body` holds the members of a
+  /// region or a launch, and is null otherwise.
+  llvm::json::Object describe(Operation *op, StringRef line, StringRef expression,
+                              mlir::Block *body) const;
+
+private:
+  llvm::json::Array describe(ValueRange values) const;
+
+  kernel::Hints hints;
+  const Names &names;
+};
+
+} // namespace thunder::python

@@ -1,0 +1,21 @@
+"""Operators that the dialect does not define, and that PyTorch runs by their schemas."""
+
+import re
+
+from thunder import _C
+
+# Left to PyTorch by design: its libraries' kernels, and what allocates, draws or writes in place.
+_DELEGATED = re.compile(
+    r"aten::((add|b|badd|addb)?mm|convolution|_scaled_dot_product_\w+|(new_)?empty\w*|bernoulli_?"
+    r"|copy_)(\.|$)"
+)
+
+
+def is_auto_registered(op: _C.Operation) -> bool:
+    """`op` is of an imported graph."""
+    return (
+        op.name == "thunder.call"
+        and op.target.startswith("aten::")
+        and op.spelling.startswith("torch.")
+        and not _DELEGATED.match(op.target)
+    )

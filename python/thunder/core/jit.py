@@ -1,0 +1,144 @@
+"""`thunder.jit`: Dynamo with a cache of its own for each compiled function."""
+
+import functools
+import inspect
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+import torch
+import torch._dynamo
+from torch._dynamo.exc import BackendCompilerFailed
+from torch._dynamo.types import GuardFail
+from torch.fx import GraphModule
+
+from thunder.core.compile_data import CompileOptions
+from thunder.core.options import CACHE_OPTIONS, CompileData
+from thunder.core.statistics import CallRecord, CompileStats, Subgraph
+
+_running_call: ContextVar[CallRecord] = ContextVar("running_call")
+
+# Dynamo counts the entries of a function over all that compile it, and turns eager at its limits.
+# It also stays eager for good after a call without tensor work, unless graphs may be empty.
+_patch_dynamo = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
+    recompile_limit=sys.maxsize, accumulated_recompile_limit=sys.maxsize, allow_empty_graphs=True
+)
+
+# Keeps our entries from counting against a plain `torch.compile`. Older releases cannot.
+_ISOLATION: dict[str, Any] = (
+    {"isolate_recompiles": True}
+    if "isolate_recompiles" in inspect.signature(torch.compile).parameters
+    else {}
+)
+
+
+def _run_logged(subgraph: Subgraph, *args: Any) -> Any:
+    return _running_call.get().run(subgraph, args)
+
+
+class _Cache:
+    """The compiled versions of one function."""
+
+    def __init__(self, data: CompileData) -> None:
+        self._data = data
+        self._options = CompileOptions(data.compile_options)
+        self.stats = CompileStats(self._options)
+        self.is_inlined = False
+        self._last_miss_reason = "unknown"
+        self._has_warned_of_recompiles = False
+        self._captured = self._capture()
+
+    def call(self, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        record = self.stats.start_call()
+        if self.stats.calls == 1:
+            self._count_miss(record)
+        elif self._data.cache_option is CACHE_OPTIONS.NO_CACHING:
+            self._count_miss(record)
+            self._captured = self._capture()
+        token = _running_call.set(record)
+        restore_dynamo = _patch_dynamo()
+        try:
+            result = self._captured(*args, **kwargs)
+        except BackendCompilerFailed as failure:
+            raise failure.inner_exception from None
+        finally:
+            restore_dynamo()
+            _running_call.reset(token)
+        if record.is_miss:
+            self._options.warn_of_unused()
+            self._warn_of_recompiles()
+        return result
+
+    def _capture(self) -> Callable[..., Any]:
+        # Dynamo tells entries apart by their backends, so each capture needs a new one.
+        def thunder_jit(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+            return self._compile(module, inputs)
+
+        captured: Callable[..., Any] = torch._dynamo.optimize(
+            thunder_jit,
+            dynamic=self._data.cache_option is CACHE_OPTIONS.SYMBOLIC_VALUES,
+            guard_fail_fn=self._note_failed_guard,
+            **_ISOLATION,
+        )(self._data.fn)
+        return captured
+
+    def _compile(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        record = _running_call.get()
+        self._count_miss(record)
+        if not any(node.op.startswith("call_") for node in module.graph.nodes):
+            return module.forward
+        subgraph = record.compile(module, inputs, self._data, self._options)
+        return functools.partial(_run_logged, subgraph)
+
+    def _count_miss(self, record: CallRecord) -> None:
+        if not record.is_miss:
+            self.stats.count_miss(record)
+            self._options.queries.clear()
+
+    def _note_failed_guard(self, failure: GuardFail) -> None:
+        self._last_miss_reason = failure.reason
+
+    def _warn_of_recompiles(self) -> None:
+        limit = torch._dynamo.config.recompile_limit
+        is_expected = self._data.cache_option is CACHE_OPTIONS.NO_CACHING
+        if self.stats.cache_misses > limit and not (is_expected or self._has_warned_of_recompiles):
+            self._has_warned_of_recompiles = True
+            warnings.warn(
+                f"{_name_of(self._data.fn)} has passed Dynamo's recompile limit of {limit}, and "
+                'Thunder goes on compiling it. With cache="symbolic values", sizes and numbers '
+                f"may vary. One guard that failed: {self._last_miss_reason}",
+                stacklevel=4,
+            )
+
+
+def _name_of(fn: object) -> str:
+    return getattr(fn, "__name__", type(fn).__name__)
+
+
+def jit_function(data: CompileData) -> Callable[..., Any]:
+    """A function that carries its settings and statistics, for `thunder.compile_stats`."""
+    fn = data.fn
+    cache = _Cache(data)
+
+    # Dynamo runs such a function while it traces, where a plain warning would break the graph.
+    @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+    def warn_of_inlining() -> None:
+        if not cache.is_inlined:
+            cache.is_inlined = True
+            warnings.warn(
+                f"{_name_of(fn)} is called from compiled code, so it is compiled as part of that, "
+                "without its own settings",
+                stacklevel=1,
+            )
+
+    def jitted(*args: Any, **kwargs: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling():
+            warn_of_inlining()
+            return fn(*args, **kwargs)
+        return cache.call(args, kwargs)
+
+    functools.update_wrapper(jitted, fn, updated=())
+    vars(jitted).update(_lc_cd=data, _lc_cs=cache.stats)
+    return jitted

@@ -1,0 +1,43 @@
+"""A region of a trace as a function of its own."""
+
+import functools
+from typing import Any
+
+from thunder import _C
+from thunder.core.compile_data import CompileOptions
+from thunder.extend import Executor, resolve_executors
+from thunder.graphs import STORE_INPUTS, CompiledGraph
+from thunder.importer import ImportedGraph
+
+
+class Region:
+    """Takes the arguments that the trace shows, and gives a list. The first call compiles it."""
+
+    def __init__(
+        self, name: str, mlir: str, parent: CompiledGraph, executor: Executor | None
+    ) -> None:
+        self.name = name
+        self._mlir = mlir
+        self._parent = parent
+        self._executors = [executor, *parent.executors] if executor else parent.executors
+
+    @property
+    def last_inputs(self) -> tuple[Any, ...] | None:
+        """Its arguments when its graph last ran, if compiled with `nv_store_fusion_inputs`."""
+        return self._parent.last_inputs.get(self.name)
+
+    @functools.cached_property
+    def graph(self) -> CompiledGraph:
+        options = CompileOptions({**self._parent.options.values, STORE_INPUTS: False})
+        imported = ImportedGraph(self._mlir, {}, {})
+        return CompiledGraph(self.name, imported, resolve_executors(self._executors), options)
+
+    def __call__(self, *args: Any) -> list[Any]:
+        return self._program(list(args))
+
+    def __repr__(self) -> str:
+        return f"<Region {self.name}>"
+
+    @functools.cached_property
+    def _program(self) -> _C.Program:
+        return self.graph.compile()

@@ -1,0 +1,1 @@
+"""Tools for those who work on the compiler's speed."""

@@ -1,0 +1,163 @@
+"""`ThunderCompiler` and `thunderfx`."""
+
+import copy
+import dataclasses
+import inspect
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import torch
+from torch.fx import GraphModule
+
+from thunder.api import last_backward_traces, last_traces
+from thunder.backend import warn_of_mode
+from thunder.core.compile_data import CompileOptions
+from thunder.core.options import CACHE_OPTIONS, CompileData, parse_settings
+from thunder.core.statistics import CompileStats, Subgraph
+from thunder.core.trace import TraceCtx
+from thunder.dynamo.splitter import THUNDER_PREFIX, split
+from thunder.dynamo.utils import (
+    CompiledFunction,
+    CompilerType,
+    SubgraphInfo,
+    describe_example_input,
+)
+
+
+class _ThunderFunction:
+    """A compiled submodule, which `thunder.last_traces` and its like accept."""
+
+    def __init__(self, subgraph: Subgraph, data: CompileData, options: CompileOptions) -> None:
+        self._subgraph = subgraph
+        self._lc_cd = data
+        self._lc_cs = CompileStats(options)
+
+    def __call__(self, *args: Any) -> Any:
+        record = self._lc_cs.start_call()
+        if self._lc_cs.calls == 1:
+            self._lc_cs.count_miss(record)
+        return record.run(self._subgraph, args)
+
+
+def _compile_with_inductor(part: GraphModule, inputs: Sequence[Any], data: CompileData) -> Any:
+    with torch.set_grad_enabled(torch.is_grad_enabled() and not data.disable_torch_autograd):
+        return torch._dynamo.lookup_backend("inductor")(_copy_of(part), list(inputs))
+
+
+def _copy_of(module: GraphModule) -> GraphModule:
+    """Compilers rewrite the graph that they are given."""
+    return GraphModule(module, copy.deepcopy(module.graph))
+
+
+def _traced_inputs(part: GraphModule) -> list[Any]:
+    return [node.meta["example_value"] for node in part.graph.find_nodes(op="placeholder")]
+
+
+class ThunderCompiler:
+    """A backend for `torch.compile` that takes the settings of `thunder.jit`.
+
+    It appends to `subgraph_infos` for each graph that it compiles.
+    """
+
+    def __init__(self, **jit_options: Any) -> None:
+        self.subgraph_infos: list[SubgraphInfo] = []
+        self.thunder_options = jit_options
+        self._data = parse_settings(self, **jit_options)
+        self._options = CompileOptions(self._data.compile_options)
+
+    def __call__(
+        self,
+        module: GraphModule,
+        inputs: Sequence[Any],
+        *,
+        mode: str | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> Callable[..., Any]:
+        """The `options` of `torch.compile` override this object's."""
+        warn_of_mode(mode)
+        data, compile_options = self._data, self._options
+        if options:
+            data = parse_settings(self, **{**self.thunder_options, **options})
+            compile_options = CompileOptions(data.compile_options)
+        info = self._compile(module, inputs, data, compile_options)
+        self.subgraph_infos.append(info)
+        compile_options.warn_of_unused()
+        return (
+            info.split_graph_module.forward if info.split_reasons else info.thunder_compiled_fns[0]
+        )
+
+    def _compile(
+        self, module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
+    ) -> SubgraphInfo:
+        uncompiled, reasons = split(module)
+        info = SubgraphInfo(_copy_of(module), uncompiled, _copy_of(uncompiled), [], [], {}, reasons)
+        real = dict(zip(map(id, _traced_inputs(module)), inputs, strict=True)) if reasons else {}
+        for name, part in uncompiled.named_children():
+            assert isinstance(part, GraphModule)
+            examples = _traced_inputs(part) if reasons else inputs
+            if name.startswith(THUNDER_PREFIX):
+                info.thunder_compiled_fns_example_inputs.append(
+                    [describe_example_input(real.get(id(value), value)) for value in examples]
+                )
+                # Only Dynamo's own graph knows the inputs' names, and can be given guards.
+                subgraph = Subgraph(_copy_of(part) if reasons else module, examples, data, options)
+                function = _ThunderFunction(subgraph, dataclasses.replace(data, fn=part), options)
+                info.thunder_compiled_fns.append(function)
+                compiled = CompiledFunction(function, CompilerType.THUNDER)
+            else:
+                by_inductor = _compile_with_inductor(part, examples, data)
+                compiled = CompiledFunction(by_inductor, CompilerType.TORCH_INDUCTOR)
+            info.submodule_to_compiled_functions[part] = compiled
+            setattr(info.split_graph_module, name, _CompiledModule(compiled.compiled_fn))
+        return info
+
+
+class _CompiledModule(torch.nn.Module):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.forward = function
+
+
+class ThunderFXCompiledObject:
+    """What `thunderfx` gives. Other attributes are those of the result of `torch.compile`."""
+
+    def __init__(self, backend: ThunderCompiler, compiled: Callable[..., Any]) -> None:
+        self._backend = backend
+        self._func = compiled
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._func(*args, **kwargs)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return getattr(self._func, name)
+
+    @property
+    def last_traces(self) -> list[TraceCtx]:
+        """The final forward trace of each Thunder submodule that has run."""
+        return self._final_traces(last_traces)
+
+    @property
+    def last_backward_traces(self) -> list[TraceCtx]:
+        return self._final_traces(last_backward_traces)
+
+    def _final_traces(self, traces_of: Callable[[object], list[TraceCtx]]) -> list[TraceCtx]:
+        infos = self._backend.subgraph_infos
+        if not infos:
+            warnings.warn("there are no traces until the function has been called", stacklevel=3)
+        functions: list[Any] = [fn for info in infos for fn in info.thunder_compiled_fns]
+        return [trace for fn in functions if fn._lc_cs.calls for trace in traces_of(fn)[-1:]]
+
+
+def thunderfx(fn: Callable[..., Any], /, **kwargs: Any) -> ThunderFXCompiledObject:
+    """`torch.compile` with a `ThunderCompiler`. Each keyword goes to the one that knows it."""
+    if "backend" in kwargs:
+        raise ValueError("thunderfx is its own backend; use torch.compile to choose another")
+    known = inspect.signature(torch.compile).parameters
+    for_torch = {name: kwargs.pop(name) for name in list(kwargs) if name in known}
+    backend = ThunderCompiler(**kwargs)
+    if backend._data.cache_option is CACHE_OPTIONS.SYMBOLIC_VALUES:
+        for_torch.setdefault("dynamic", True)
+    return ThunderFXCompiledObject(backend, torch.compile(fn, backend=backend, **for_torch))

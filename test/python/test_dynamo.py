@@ -1,0 +1,80 @@
+"""`ThunderCompiler`, `thunderfx`, and the benchmark of the regions in their traces."""
+
+import pytest
+import torch
+
+import thunder
+from support import assert_executors, assert_same, leaf, normal, observe
+from thunder.dynamo import ThunderCompiler, thunderfx
+from thunder.dynamo.utils import CompilerType, SplitReasonType
+
+
+def lookup(table, index):
+    return table[index].exp()
+
+
+def test_each_graph_is_recorded():
+    backend = ThunderCompiler()
+    compiled = torch.compile(lookup, backend=backend)
+    table = leaf(3, 10).t()[1:]
+    for size in (2, 3, 4):
+        index = torch.arange(size) + 1
+        torch.testing.assert_close(compiled(table, index), lookup(table, index))
+    static, dynamic = backend.subgraph_infos
+    assert static.split_reasons == []
+    assert [name for name, _ in static.split_graph_module.named_children()] == ["thunder_0"]
+    args = (table, torch.tensor([0, 1]))
+    for module in (static.original_split_graph_module, static.split_graph_module):
+        torch.testing.assert_close(module(*args), static.original_graph_module(*args))
+    [[weights, indices]] = static.thunder_compiled_fns_example_inputs
+    assert (weights.shape, weights.stride(), weights.storage_offset()) == ((9, 3), (1, 10), 1)
+    assert (weights.storage_shape, weights.is_contiguous) == ((30,), False)
+    assert (indices.min_val, indices.max_val, indices.dtype) == (1, 2, torch.int64)
+    [function] = dynamic.thunder_compiled_fns
+    assert (thunder.cache_hits(function), thunder.cache_misses(function)) == (1, 1)
+    assert "cpu i64[s0]" in str(thunder.last_traces(function)[0])
+    assert_executors([thunder.last_traces(function)[-1].graph])
+
+
+def branching(x):
+    y = x.exp()
+    return torch.cond(y.sum() > 0, torch.sin, torch.cos, (y,)) * x.size(0)
+
+
+def test_control_flow_is_split_off(monkeypatch):
+    # The parts are what is tested, and Inductor takes long to build one.
+    aot_eager = torch._dynamo.lookup_backend("aot_eager")
+    monkeypatch.setattr(torch._dynamo, "lookup_backend", {"inductor": aot_eager}.get)
+    compiled = thunderfx(branching, dynamic=True)
+    for size in (3, 5):
+        assert_same(*(observe(fn, [leaf(size)], grad=True) for fn in (compiled, branching)))
+    [info] = compiled._backend.subgraph_infos
+    parts = dict(info.original_split_graph_module.named_children())
+    assert list(parts) == ["thunder_0", "inductor_1", "thunder_2"]
+    compiler = info.submodule_to_compiled_functions[parts["inductor_1"]].compiler
+    assert compiler is CompilerType.TORCH_INDUCTOR
+    [reason] = info.split_reasons
+    assert reason.reason_type is SplitReasonType.UNSUPPORTED_NODE
+    assert reason.info.startswith("node with name: cond and target: cond")
+    assert len(compiled.last_traces) == len(compiled.last_backward_traces) == 2
+    assert_executors([trace.graph for trace in compiled.last_traces])
+
+
+def test_a_graph_with_side_effects_stays_whole():
+    def fn(x):
+        return branching(x.mul_(2))
+
+    compiled = thunderfx(fn)
+    assert_same(*(observe(f, [normal(3)]) for f in (compiled, fn)))
+    [trace] = compiled.last_traces
+    assert_executors([trace.graph], in_torch={"copy_"})
+
+
+def test_keywords_and_options_reach_their_owners():
+    compiled = thunderfx(torch.exp, fullgraph=True, executors=["cpu"], options={"executors": []})
+    with pytest.warns(UserWarning, match="until the function has been called"):
+        assert compiled.last_traces == []
+    compiled(normal(3))
+    assert_executors([compiled.last_traces[0].graph], in_torch={"exp"}, fused=False)
+    with pytest.raises(ValueError, match="executors must be"):
+        ThunderCompiler(executors=["gpu"])
