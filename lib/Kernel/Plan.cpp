@@ -69,7 +69,7 @@ std::vector<double> Plan::frequencies() const {
                       : node.kind == Node::Kind::Branch ? shares[id] / 2
                                                         : shares[id];
     for (NodeId used : llvm::concat<const NodeId>(node.operands, node.indices))
-      shares[used] = std::min(1.0, shares[used] + passedOn);
+      shares[used] = std::max(shares[used], passedOn);
   }
   return shares;
 }

@@ -122,3 +122,15 @@ func.func @nothing_merges_across_a_new_symbol(%x: !m) -> (!m, !found, !m) {
   %2 = thunder.prims.tanh %x : !m
   return %0, %1, %2 : !m, !found, !m
 }
+
+!wide = !thunder.tensor<[512, 1024], f32>
+// CHECK-LABEL: @each_side_of_a_cat_recomputes_what_both_need
+// CHECK-COUNT-1: thunder.region
+// CHECK-NOT: thunder.region
+func.func @each_side_of_a_cat_recomputes_what_both_need(%x: !m) -> !wide {
+  %0 = thunder.prims.exp %x : !m
+  %1 = thunder.prims.fma %0, %0, %0 : !m
+  %2 = thunder.prims.fma %x, %0, %0 : !m
+  %3 = thunder.prims.cat %1, %2 dim 1 : (!m, !m) -> !wide
+  return %3 : !wide
+}
