@@ -1,6 +1,7 @@
 """`thunder.jit`, its module, its cache and its options."""
 
 import copy
+import pickle
 import subprocess
 import sys
 import warnings
@@ -11,7 +12,7 @@ import transformers
 from torch import nn
 
 import thunder
-from support import assert_executors, leaf, normal
+from support import assert_executors, fusions, leaf, normal
 from thunder.core.compile_data import get_compile_option
 from thunder.core.options import CACHE_OPTIONS
 
@@ -136,6 +137,7 @@ class TestModules:
         twin._model[0].weight.zero_()
         torch.testing.assert_close(twin(x)[0], model[0].bias.tanh())
         assert model[0].weight.any()
+        assert isinstance(pickle.loads(pickle.dumps(jitted)), thunder.ThunderModule)
 
     def test_compile_routes_generate_through_thunder(self):
         config = transformers.GPT2Config(
@@ -178,6 +180,16 @@ class TestCache:
         assert counts(jitted) == expected
         assert isinstance(thunder.cache_option(jitted), CACHE_OPTIONS)
         assert_executors(graphs_of(jitted))
+
+    def test_values_that_depend_on_data_compile_once(self):
+        def fn(x):
+            return x * x.sum().item() + x[x > 0].numel()
+
+        jitted = thunder.jit(fn)
+        for seed in range(3):
+            torch.testing.assert_close(jitted(normal(9, seed=seed)), fn(normal(9, seed=seed)))
+        assert counts(jitted) == (2, 1)
+        assert fusions(graphs_of(jitted))
 
     def test_past_the_recompile_limit_it_says_why_and_goes_on(self):
         fused, plain = thunder.jit(scaled_tanh), thunder.jit(scaled_tanh, executors=[])

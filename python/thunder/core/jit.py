@@ -20,10 +20,15 @@ from thunder.core.statistics import CallRecord, CompileStats, Subgraph
 
 _running_call: ContextVar[CallRecord] = ContextVar("running_call")
 
-# Dynamo counts the entries of a function over all that compile it, and turns eager at its limits.
-# It also stays eager for good after a call without tensor work, unless graphs may be empty.
 _patch_dynamo = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
-    recompile_limit=sys.maxsize, accumulated_recompile_limit=sys.maxsize, allow_empty_graphs=True
+    # Dynamo counts the entries of a function over all that compile it, and then turns eager.
+    recompile_limit=sys.maxsize,
+    accumulated_recompile_limit=sys.maxsize,
+    # Otherwise one call without tensor work would leave the function eager for good.
+    allow_empty_graphs=True,
+    # Otherwise the code after `item` or `nonzero` would be compiled again for each value or size.
+    capture_scalar_outputs=True,
+    capture_dynamic_output_shape_ops=True,
 )
 
 # Keeps our entries from counting against a plain `torch.compile`. Older releases cannot.

@@ -38,6 +38,9 @@ class ThunderModule(nn.Module):
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return type(self)(dataclasses.replace(self._lc_cd, fn=copy.deepcopy(self._model, memo)))
 
+    def __reduce__(self) -> tuple[type[Self], tuple[CompileData]]:
+        return type(self), (self._lc_cd,)
+
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self._model!r})"
 

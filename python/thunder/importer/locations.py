@@ -15,7 +15,7 @@ _FRAME = re.compile(r'^\s*File "(.*)", line (\d+), in .*\n?(.*)', re.MULTILINE)
 @functools.cache
 def _public_names() -> dict[int, str]:
     """By the identity of each function. Where two modules offer one, the later wins."""
-    modules = (torch.nn.functional, torch.special, torch.linalg, torch.fft, torch)
+    modules = (torch.nn, torch.nn.functional, torch.special, torch.linalg, torch.fft, torch)
     return {
         id(function): f"{module.__name__}.{name}"
         for module in modules
