@@ -18,5 +18,6 @@ thunder_library(ThunderDecompose
   Tensor.cpp
   TorchOp.cpp
   Unary.cpp
+  UserPrims.cpp
   Views.cpp
   LINK ThunderDialect)

@@ -134,7 +134,8 @@ Rule triangle(StringRef comparison) {
 void addCopies(Table &table) {
   for (StringRef name : {"clone", "lift_fresh_copy", "_to_copy"})
     table.add(name, [](const TorchOp &op) { return copyOf(op, "self"); });
-  table.add("prims::convert_element_type", [](const TorchOp &op) { return copyOf(op, "a"); });
+  table.addCall("prims::convert_element_type(Tensor a, ScalarType dtype) -> Tensor",
+                [](const TorchOp &op) { return copyOf(op, "a"); });
   table.add("copy", copy);
   table.add("flip", flip);
   table.add("roll", roll);

@@ -11,15 +11,9 @@ const Schema *schemaOf(Call call) {
   StringRef opName = call->getName().getStringRef();
   if (opName.starts_with("thunder.aten."))
     return &atenSchemas().at(call.getTarget());
-
-  // Dynamo and AOTAutograd put these two among the ATen operators.
-  static const Schema prims[] = {
-      Schema("prims::convert_element_type(Tensor a, ScalarType dtype) -> Tensor"),
-      Schema("prims::fma(Tensor a, Tensor b, Tensor c) -> Tensor")};
-  for (const Schema &schema : prims)
-    if (opName == "thunder.call" && call.getTarget() == schema.target)
-      return &schema;
-  return nullptr;
+  const llvm::StringMap<Schema> &schemas = Table::get().callSchemas();
+  auto found = schemas.find(call.getTarget());
+  return opName == "thunder.call" && found != schemas.end() ? &found->second : nullptr;
 }
 
 mlir::StringAttr deviceOfResults(Call call) {
@@ -69,7 +63,7 @@ const Table &Table::get() {
     Table all;
     for (auto *addFamily : {addActivations, addArithmetic, addComparisons, addCopies, addDropout,
                             addFactories, addIndexing, addLosses, addNorms, addReductions,
-                            addSoftmax, addUnary, addViews, addForeach})
+                            addSoftmax, addUnary, addViews, addForeach, addUserPrims})
       addFamily(all);
     return all;
   }();
@@ -79,6 +73,12 @@ const Table &Table::get() {
 void Table::addTensorAndScalar(StringRef name, const Rule &rule) {
   add((name + ".Tensor").str(), rule);
   add((name + ".Scalar").str(), rule);
+}
+
+void Table::addCall(const llvm::Twine &schema, Rule rule) {
+  Schema parsed(schemaTexts.emplace_back(schema.str()));
+  add(parsed.target, std::move(rule));
+  schemas.try_emplace(parsed.target, parsed);
 }
 
 std::string Table::qualified(StringRef name) {

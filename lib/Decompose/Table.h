@@ -3,6 +3,7 @@
 #include "TorchOp.h"
 
 #include <functional>
+#include <list>
 
 namespace thunder::decomposition {
 
@@ -32,12 +33,17 @@ public:
   void addView(StringRef name, Rule rule) { entries[qualified(name)] = {std::move(rule), true}; }
   /// For the `.Tensor` and `.Scalar` overloads alike.
   void addTensorAndScalar(StringRef name, const Rule &rule);
+  /// For an operator that is no op of the dialect, and so arrives as a `thunder.call`.
+  void addCall(const llvm::Twine &schema, Rule rule);
 
   const llvm::StringMap<Decomposition> &byTarget() const { return entries; }
+  const llvm::StringMap<Schema> &callSchemas() const { return schemas; }
   static std::string qualified(StringRef name);
 
 private:
   llvm::StringMap<Decomposition> entries;
+  llvm::StringMap<Schema> schemas;
+  std::list<std::string> schemaTexts;
 };
 
 void addActivations(Table &table);
@@ -53,7 +59,8 @@ void addReductions(Table &table);
 void addSoftmax(Table &table);
 void addUnary(Table &table);
 void addViews(Table &table);
-/// Builds on the other families, so it comes last.
+// These build on the other families, so they come last.
 void addForeach(Table &table);
+void addUserPrims(Table &table);
 
 } // namespace thunder::decomposition

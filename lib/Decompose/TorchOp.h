@@ -15,7 +15,7 @@ public:
       : builder(builder), call(call), schema(schema), arguments(std::move(arguments)),
         results(results) {}
 
-  /// For a `_foreach_` operator, the call of `single` that gives result `i`.
+  /// The call of `single` that gives result `i`, from item `i` of each argument that is a list.
   TorchOp element(size_t i, const Schema &single) const;
 
   size_t resultCount() const { return results.size(); }

@@ -84,7 +84,21 @@ std::string literal(Attribute value) {
         return "complex(" + literal(number.getReal()) + ", " + literal(number.getImag()) + ")";
       })
       .Case(optionLiteral)
+      .Case([](mlir::ArrayAttr items) { return list(llvm::map_to_vector(items, literal)); })
+      .Case([](mlir::DictionaryAttr entries) {
+        auto spell = [](mlir::NamedAttribute entry) {
+          return literal(entry.getName()) + ": " + literal(entry.getValue());
+        };
+        return "{" + llvm::join(llvm::map_to_vector(entries, spell), ", ") + "}";
+      })
       .Default(std::string("None"));
+}
+
+std::string keywordArguments(mlir::DictionaryAttr arguments) {
+  auto spell = [](mlir::NamedAttribute entry) {
+    return identifier(entry.getName()) + "=" + literal(entry.getValue());
+  };
+  return llvm::join(llvm::map_to_vector(arguments, spell), ", ");
 }
 
 std::string tuple(ArrayRef<std::string> items) {

@@ -17,6 +17,8 @@ std::string stringLiteral(StringRef text);
 std::string floatLiteral(double value);
 /// An argument of a call that is neither a list nor an SSA value.
 std::string literal(Attribute value);
+/// Such as `dynamic=True, mode="lite"`.
+std::string keywordArguments(mlir::DictionaryAttr arguments);
 
 std::string tuple(ArrayRef<std::string> items);
 std::string tuple(ArrayRef<Expr> items);

@@ -64,10 +64,7 @@ StringRef executorOfRegion(mlir::Block &body) {
   return region ? region.getExecutor() : claimantOf(body.getParentOp());
 }
 
-Exprs symbolArguments(mlir::Block &body) {
-  std::shared_ptr<const Executor> executor = findExecutor(executorOfRegion(body));
-  if (!executor || !(executor->asFuser() || executor->name() == kTorchExecutor))
-    return {};
+Exprs unrevealedSymbols(mlir::Block &body) {
   std::set<Expr> symbols;
   for (const Expr &expr : expressionsIn(body))
     expr.walk([&](const Expr::Atom &atom) {
@@ -78,6 +75,13 @@ Exprs symbolArguments(mlir::Block &body) {
     for (const Expr &expr : expressionsIn(type))
       symbols.erase(expr);
   return Exprs(symbols.begin(), symbols.end());
+}
+
+Exprs symbolArguments(mlir::Block &body) {
+  std::shared_ptr<const Executor> executor = findExecutor(executorOfRegion(body));
+  if (!executor || !(executor->asFuser() || executor->name() == kTorchExecutor))
+    return {};
+  return unrevealedSymbols(body);
 }
 
 std::string standaloneGraph(mlir::Block &body, StringRef name) {

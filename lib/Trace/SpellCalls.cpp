@@ -32,6 +32,12 @@ std::string scalarFunction(StringRef name, Modules &modules) {
 std::string torchOperator(Call call, Modules &modules) {
   auto [space, overloaded] = call.getTarget().split("::");
   auto [name, overload] = overloaded.split('.');
+  if (space == "thunder") {
+    modules.insert(Module::Prims);
+    return attributeOf("prims", name);
+  }
+  if (space.starts_with("thunder_user"))
+    return identifier(name);
   if (llvm::is_contained({kTorchExecutor, kSdpaExecutor, kCudnnExecutor}, claimantOf(call))) {
     std::string packet = attributeOf(attributeOf("torch.ops", space), name);
     return overload.empty() ? packet : attributeOf(packet, overload);

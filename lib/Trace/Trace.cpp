@@ -140,6 +140,9 @@ private:
     printStatement(op, level, assignment(op, expression), expression, bodyOf(op));
     if (auto reason = op->getAttrOfType<mlir::StringAttr>(kUnfusedAttr); reason && level < depth)
       printLine(level + 1, "not fused: " + commentText(reason));
+    if (auto options = op->getAttrOfType<mlir::DictionaryAttr>(kOptionsAttr);
+        options && level < depth)
+      printLine(level + 1, "options: " + keywordArguments(options));
   }
 
   /// Prints `op` with `members` beneath it, of which `yielded` are its results. The members are

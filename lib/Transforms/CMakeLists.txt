@@ -1,5 +1,6 @@
 thunder_library(ThunderTransforms
   Claim.cpp
+  DeclaredExecutor.cpp
   Decompose.cpp
   Fuse.cpp
   FusionGraph.cpp
@@ -9,4 +10,4 @@ thunder_library(ThunderTransforms
   Retarget.cpp
   RetargetAttention.cpp
   Simplify.cpp
-  LINK ThunderDecompose ThunderExecutors ThunderKernel MLIRPass MLIRTransformUtils)
+  LINK ThunderDecompose ThunderExecutors ThunderKernel ThunderTrace MLIRPass MLIRTransformUtils)

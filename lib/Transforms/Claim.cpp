@@ -1,4 +1,6 @@
+#include "DeclaredExecutor.h"
 #include "Decomposition.h"
+#include "Regions.h"
 
 #include "thunder/Dialect/Traits.h"
 #include "thunder/Executors/Executor.h"
@@ -38,7 +40,7 @@ std::optional<std::string> fuserRefusal(const Executor &fuser, Operation *op, bo
   return std::nullopt;
 }
 
-LogicalResult claimOp(Operation *op, const Executors &executors, bool followsWrite) {
+LogicalResult claimOp(Operation *op, ArrayRef<Executors::value_type> executors, bool followsWrite) {
   SmallVector<std::string> fuserReasons;
   for (const auto &executor : executors) {
     bool isFuser = executor->asFuser() != nullptr;
@@ -61,6 +63,35 @@ LogicalResult claimOp(Operation *op, const Executors &executors, bool followsWri
   return error;
 }
 
+LogicalResult claimUnclaimed(mlir::func::FuncOp graph, ArrayRef<Executors::value_type> executors) {
+  bool followsWrite = false;
+  for (Operation &op : graph.getOps()) {
+    bool isUnclaimed = (isPrim(&op) || isa<Call>(op)) && claimantOf(&op).empty();
+    bool writes = effectOf(&op) == Effect::Mutates;
+    if (isUnclaimed && failed(claimOp(&op, executors, followsWrite && !writes)))
+      return failure();
+    followsWrite |= writes;
+  }
+  return success();
+}
+
+/// Takes back the runs that lack an op which their executor requires. Says if there were any.
+bool releaseUnwantedRuns(mlir::func::FuncOp graph, StringRef name) {
+  std::shared_ptr<const DeclaredExecutor> executor = DeclaredExecutor::find(graph, name);
+  if (!executor)
+    return false;
+  bool hasReleased = false;
+  for (mlir::Block &block : graph)
+    for (const Run &run : claimedRuns(block)) {
+      if (claimantOf(run.front()) != name || executor->wants(run))
+        continue;
+      for (Operation *op : run)
+        op->removeDiscardableAttr(kExecutorAttr);
+      hasReleased = true;
+    }
+  return hasReleased;
+}
+
 struct Claim : impl::ClaimPassBase<Claim> {
   using Base::Base;
 
@@ -71,7 +102,7 @@ struct Claim : impl::ClaimPassBase<Claim> {
     names.append({kTorchExecutor, kPythonExecutor});
     Executors resolved;
     for (StringRef name : names) {
-      resolved.push_back(findExecutor(name));
+      resolved.push_back(findExecutor(getOperation(), name));
       if (!resolved.back())
         return mlir::emitError(getOperation().getLoc())
                << "unknown executor '" << name << "'; the known ones are "
@@ -85,16 +116,14 @@ struct Claim : impl::ClaimPassBase<Claim> {
     if (graph.isPrivate())
       return;
     FailureOr<Executors> resolved = resolveExecutors();
-    if (failed(resolved))
+    if (failed(DeclaredExecutor::verifyAll(graph)) || failed(resolved))
       return signalPassFailure();
-    bool followsWrite = false;
-    for (Operation &op : graph.getOps()) {
-      bool isUnclaimed = (isPrim(&op) || isa<Call>(op)) && claimantOf(&op).empty();
-      bool writes = effectOf(&op) == Effect::Mutates;
-      if (isUnclaimed && failed(claimOp(&op, *resolved, followsWrite && !writes)))
+    if (failed(claimUnclaimed(graph, *resolved)))
+      return signalPassFailure();
+    for (size_t position : llvm::seq(resolved->size()))
+      if (releaseUnwantedRuns(graph, (*resolved)[position]->name()) &&
+          failed(claimUnclaimed(graph, ArrayRef(*resolved).drop_front(position + 1))))
         return signalPassFailure();
-      followsWrite |= writes;
-    }
   }
 };
 

@@ -60,9 +60,10 @@ struct Outline : impl::OutlinePassBase<Outline> {
           symbols.insert(*twin);
         }
         OpBuilder builder(region);
-        region.replaceAllUsesWith(LaunchOp::create(builder, region.getLoc(),
-                                                   region.getResultTypes(), region.getLabel(),
-                                                   twin->getName(), region.getInputs()));
+        auto launch = LaunchOp::create(builder, region.getLoc(), region.getResultTypes(),
+                                       region.getLabel(), twin->getName(), region.getInputs());
+        launch->setDiscardableAttrs(region->getDiscardableAttrDictionary());
+        region.replaceAllUsesWith(launch);
         region.erase();
       }
   }

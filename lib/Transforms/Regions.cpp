@@ -1,7 +1,10 @@
 #include "Regions.h"
 
+#include "DeclaredExecutor.h"
+
 #include "thunder/Dialect/Traits.h"
 #include "thunder/Kernel/Plan.h"
+#include "thunder/Trace/Regions.h"
 
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
@@ -16,7 +19,7 @@ Location locationOf(ArrayRef<Operation *> ops) {
   return (fallible == ops.end() ? ops.back() : *fallible)->getLoc();
 }
 
-void replaceRun(ArrayRef<Operation *> run, const Executor &executor, RegionMaker &regions) {
+RegionOp replaceRun(ArrayRef<Operation *> run, const Executor &executor, RegionMaker &regions) {
   llvm::DenseSet<Operation *> members(run.begin(), run.end());
   SmallVector<Value> outputs;
   for (Operation *op : run)
@@ -29,6 +32,17 @@ void replaceRun(ArrayRef<Operation *> run, const Executor &executor, RegionMaker
     output.replaceAllUsesWith(result);
   for (Operation *op : llvm::reverse(run))
     op->erase();
+  return region;
+}
+
+/// The host sees only a region's inputs, so the symbols that they do not reveal become inputs too.
+void passSymbols(RegionOp region) {
+  OpBuilder builder(region);
+  for (const Expr &symbol : unrevealedSymbols(*region.getBody())) {
+    auto type = IntType::get(builder.getContext(), symbol);
+    region.getInputsMutable().append(SizeOp::create(builder, region.getLoc(), type).getResult());
+    region.getBody()->addArgument(type, region.getLoc());
+  }
 }
 
 } // namespace
@@ -46,7 +60,8 @@ SmallVector<Value> inputsOf(ArrayRef<Operation *> ops) {
 RegionOp RegionMaker::wrap(OpBuilder &builder, const Executor &executor, ArrayRef<Operation *> ops,
                            ValueRange outputs) {
   SmallVector<Value> inputs = inputsOf(ops);
-  std::string label = executor.regionPrefix().str() + std::to_string(counts[executor.name()]++);
+  std::string label =
+      executor.regionPrefix().str() + std::to_string(counts[executor.regionPrefix()]++);
   Location location = locationOf(ops);
   auto region =
       RegionOp::create(builder, location, outputs.getTypes(), label, executor.name(), inputs);
@@ -64,15 +79,30 @@ RegionOp RegionMaker::wrap(OpBuilder &builder, const Executor &executor, ArrayRe
   return region;
 }
 
-void groupRuns(mlir::Block &graph, RegionMaker &regions) {
-  SmallVector<Operation *> run;
-  std::shared_ptr<const Executor> owner;
+SmallVector<Run> claimedRuns(mlir::Block &graph) {
+  SmallVector<Run> runs;
+  StringRef previous;
   for (Operation &op : graph) {
-    if (!run.empty() && claimantOf(&op) != owner->name())
-      replaceRun(std::exchange(run, {}), *owner, regions);
-    owner = findExecutor(claimantOf(&op));
-    if (owner && !owner->asFuser() && !owner->regionPrefix().empty())
-      run.push_back(&op);
+    StringRef claimant = claimantOf(&op);
+    if (!claimant.empty())
+      (claimant == previous ? runs.back() : runs.emplace_back()).push_back(&op);
+    previous = claimant;
+  }
+  return runs;
+}
+
+void groupRuns(mlir::Block &graph, RegionMaker &regions) {
+  for (const Run &run : claimedRuns(graph)) {
+    StringRef name = claimantOf(run.front());
+    std::shared_ptr<const Executor> owner = findExecutor(graph.getParentOp(), name);
+    if (!owner || owner->asFuser() || owner->regionPrefix().empty())
+      continue;
+    RegionOp region = replaceRun(run, *owner, regions);
+    if (auto declared = DeclaredExecutor::find(graph.getParentOp(), name)) {
+      passSymbols(region);
+      if (mlir::DictionaryAttr options = declared->options())
+        region->setDiscardableAttr(kOptionsAttr, options);
+    }
   }
 }
 

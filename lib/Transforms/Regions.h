@@ -10,7 +10,12 @@ namespace thunder {
 /// The values that `ops` use and do not define, in order of first use.
 SmallVector<Value> inputsOf(ArrayRef<Operation *> ops);
 
-/// Makes the regions of one graph, and numbers each executor's from 0.
+using Run = SmallVector<Operation *>;
+
+/// The longest stretches of consecutive ops that have one claimant.
+SmallVector<Run> claimedRuns(mlir::Block &graph);
+
+/// Makes the regions of one graph, and numbers those with the same prefix from 0.
 class RegionMaker {
 public:
   /// A region with copies of `ops`, which are in order. It yields the copies of `outputs`.

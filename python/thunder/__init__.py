@@ -8,6 +8,7 @@ importlib.import_module("torch")
 
 # Everything is imported on first use, so that the backend loads no more than it needs.
 _SUBMODULES = [
+    "clang",
     "core",
     "dev_utils",
     "devices",
@@ -24,11 +25,14 @@ _NAMES_BY_MODULE = {
     "api": "cache_hits cache_misses cache_option compile_data compile_stats"
     " get_auto_registered_torch_op_names grad jit last_backward_traces last_compile_options"
     " last_traces",
+    "core": "prims",
     "core.module": "ThunderModule",
     "core.options": "DebugOptions",
     "core.proxies": "TensorProxy",
     "dtypes": "bfloat16 bool8 complex32 complex64 complex128 float8_e4m3fn float8_e4m3fnuz"
     " float8_e5m2 float8_e5m2fnuz float16 float32 float64 int8 int16 int32 int64 uint8",
+    "executors": "apex_executor cudnn_executor nvfuser_executor pytorch_executor sdpa_executor"
+    " torchcompile_cat_executor",
     "extend": "Executor add_default_executor add_executor_lists get_all_executors"
     " get_always_executors get_default_executors get_executor resolve_executors",
     "graphs": "CompiledGraph record_graphs stages",

@@ -16,6 +16,7 @@ from thunder import _C, gpu
 from thunder.core.auto_registered import is_auto_registered
 from thunder.core.compile_data import CompileOptions, get_compile_option
 from thunder.extend import Executor, region_callbacks
+from thunder.extend.declarations import pipeline_names, with_declarations
 from thunder.importer import ImportedGraph
 
 STORE_INPUTS = "nv_store_fusion_inputs"
@@ -118,12 +119,11 @@ class CompiledGraph:
         stage = stage or stages()[-1]
         if stage not in stages():
             raise ValueError(f"unknown stage {stage!r}; the stages are {', '.join(stages())}")
-        module = _C.Module(self._imported.text, self.name)
-        if stage != _IMPORTED:
-            known = _C.executors()
-            executors = ",".join(ex.name for ex in self.executors if ex.name in known) or "torch"
-            settings = f"executors={executors} threads={self._threads} until={stage}"
-            with self.options.active():
+        with self.options.active():
+            module = _C.Module(with_declarations(self._imported.text, self.executors), self.name)
+            if stage != _IMPORTED:
+                executors = ",".join(pipeline_names(self.executors)) or "torch"
+                settings = f"executors={executors} threads={self._threads} until={stage}"
                 module.run(f"thunder-pipeline{{{settings} {self._gpu_settings}}}")
         return module
 

@@ -10,8 +10,11 @@ import torch
 
 
 def __getattr__(name: str) -> Any:
+    # ATen has a few operators that are named like Python's special methods.
     if not name.startswith("__") or name.endswith(("and__", "or__", "shift__")):
         for namespace in (torch.ops.aten, torch.nn.functional, torch.special, torch):
             if callable(operation := getattr(namespace, name, None)):
+                # Dynamo's guards look it up on every call.
+                globals()[name] = operation
                 return operation
     raise AttributeError(f"PyTorch has no operation {name!r}")

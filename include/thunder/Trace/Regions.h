@@ -7,11 +7,16 @@
 
 namespace thunder {
 
+/// On a region or its launch: a dictionary of the settings with which the host runs it.
+inline constexpr llvm::StringLiteral kOptionsAttr = "thunder.options";
+
 /// The name of the executor that runs a region or a launch, of which `body` holds the members.
 StringRef executorOfRegion(mlir::Block &body);
 
-/// The symbols that `body` uses and that its arguments do not reveal. A trace passes them after the
-/// operands, except to a region for which the host supplies the callback.
+/// The symbols that `body` uses and that its arguments do not reveal.
+Exprs unrevealedSymbols(mlir::Block &body);
+
+/// What a trace passes after the operands: those symbols, unless the host supplies the callback.
 Exprs symbolArguments(mlir::Block &body);
 
 /// The MLIR of a graph that does what `body` does, with its `symbolArguments` as the last inputs.

@@ -94,7 +94,7 @@ class SymbolReader:
             return {}
         kind, callbacks = statement["kind"], self._graph.callbacks
         if kind == "call":
-            operator_path = statement["target"].replace("::", ".")
+            operator_path = statement["target"].partition(".")[0].replace("::", ".")
             return {name: operator.attrgetter(operator_path)(torch.ops)}
         if kind == "callback":
             callback = callbacks[statement["target"]]

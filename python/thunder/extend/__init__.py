@@ -5,6 +5,7 @@ from typing import Any
 
 from thunder import _C
 from thunder.extend.executor import Executor
+from thunder.extend.operator_executor import OperatorExecutor, single_op_executor
 from thunder.extend.registry import (
     add_always_executor,
     add_default_executor,
@@ -24,6 +25,7 @@ from thunder.extend.registry import (
 
 __all__ = [
     "Executor",
+    "OperatorExecutor",
     "add_always_executor",
     "add_default_executor",
     "add_executor_lists",
@@ -39,6 +41,7 @@ __all__ = [
     "resolve_executors",
     "set_always_executors",
     "set_default_executors",
+    "single_op_executor",
 ]
 
 

@@ -1,19 +1,20 @@
 """What all executors have in common."""
 
-import contextlib
+import re
 from collections.abc import Callable, Hashable
 from typing import Any
 
 from torch.fx import GraphModule
 
 from thunder import _C
-from thunder.importer import ImportedGraph
 
 
 class Executor:
     """Something that runs operations. This class itself stands for one that is built in."""
 
     def __init__(self, name: str, *, version: object = None) -> None:
+        if not isinstance(name, str) or not re.fullmatch(r"[\w.-]+", name):
+            raise ValueError(f"an executor's name has letters, digits and `_.-`; got {name!r}")
         self.name = name
         self.version = version
         self.implmap: dict[Hashable, Any] = {}
@@ -22,9 +23,9 @@ class Executor:
     def pin(self, dynamo_graph: GraphModule) -> None:
         """Keeps AOTAutograd from dissolving the calls that this executor wants whole."""
 
-    def claiming(self, imported: ImportedGraph) -> contextlib.AbstractContextManager[None]:
-        """Makes the executor known to the compiler while the pipeline runs."""
-        return contextlib.nullcontext()
+    def declaration(self) -> dict[str, object] | None:
+        """What it claims, in the fields of `DeclaredExecutor.h`. None if it is built in."""
+        return None
 
     def region_callbacks(self, module: _C.Module) -> dict[str, Callable[..., Any]]:
         """What runs each of its regions in a compiled module, by label."""

@@ -3,6 +3,7 @@
 import functools
 import linecache
 import re
+from pathlib import Path
 
 import torch
 from torch.fx import Node
@@ -10,6 +11,9 @@ from torch.fx import Node
 from thunder.importer.syntax import string
 
 _FRAME = re.compile(r'^\s*File "(.*)", line (\d+), in .*\n?(.*)', re.MULTILINE)
+
+# Dynamo traces into these, but the line of interest is the one that calls them.
+_WRAPPERS = tuple(str(Path(__file__).parents[1] / part) for part in ("core/prims", "extend"))
 
 
 @functools.cache
@@ -37,7 +41,7 @@ def _spelling(callee: object) -> str:
 
 def _last_frame(stack_trace: str) -> tuple[str, str] | None:
     """Its position and the text of its line, both in MLIR's syntax."""
-    frames = _FRAME.findall(stack_trace)
+    frames = [frame for frame in _FRAME.findall(stack_trace) if not frame[0].startswith(_WRAPPERS)]
     if not frames:
         return None
     file, line, stripped = frames[-1]

@@ -1,0 +1,81 @@
+// The prims that programs call through `thunder.prims`. They arrive as operators of PyTorch's
+// dispatcher, with operands of one dtype, and a number among them as a 0-d tensor.
+
+#include "Table.h"
+
+#include <cmath>
+
+namespace thunder::decomposition {
+namespace {
+
+constexpr const char *kUnary = "Tensor a";
+constexpr const char *kBinary = "Tensor a, Tensor b";
+constexpr const char *kTernary = "Tensor a, Tensor b, Tensor c";
+constexpr const char *kReduction = "Tensor a, int[] dims";
+
+void define(Table &table, StringRef name, StringRef parameters, Rule rule) {
+  table.addCall("thunder::" + name + "(" + parameters + ") -> Tensor", std::move(rule));
+}
+
+/// Arithmetic on bools is done on bytes, and any result but zero is true.
+Tensor operand(const TorchOp &op, StringRef name) {
+  Tensor tensor = op.tensor(name);
+  return tensor.dtype() == DType::Bool ? tensor.to(DType::U8) : tensor.widened();
+}
+
+void addElementwise(Table &table) {
+  for (StringRef name : {"abs", "neg"})
+    define(table, name, kUnary, [=](const TorchOp &op) { return apply(name, {operand(op, "a")}); });
+  define(table, "isfinite", kUnary,
+         [](const TorchOp &op) { return abs(operand(op, "a")) < INFINITY; });
+  for (StringRef name : {"add", "sub", "mul", "div", "fmod", "remainder", "pow", "maximum",
+                         "minimum", "atan2", "copysign", "nextafter", "bitwise_and", "bitwise_or",
+                         "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift"})
+    define(table, name, kBinary,
+           [=](const TorchOp &op) { return apply(name, {operand(op, "a"), operand(op, "b")}); });
+  for (StringRef name : {"eq", "ne", "lt", "le", "gt", "ge"})
+    define(table, name, kBinary,
+           [=](const TorchOp &op) { return compare(name, operand(op, "a"), operand(op, "b")); });
+  define(table, "fma", kTernary,
+         [](const TorchOp &op) { return fma(op.tensor("a"), op.tensor("b"), op.tensor("c")); });
+  define(table, "where", kTernary,
+         [](const TorchOp &op) { return where(op.tensor("a"), op.tensor("b"), op.tensor("c")); });
+}
+
+/// Those that mean the same as an ATen operator with the same operands.
+void addTwinsOfAten(Table &table) {
+  auto defineTwin = [&](StringRef name, StringRef parameters, StringRef aten) {
+    std::string target = Table::qualified(aten);
+    const Schema *schema = &atenSchemas().at(target);
+    define(table, name, parameters,
+           [schema, rule = table.byTarget().at(target).rule](const TorchOp &op) {
+             return rule(op.element(0, *schema));
+           });
+  };
+  for (StringRef name :
+       {"sqrt", "rsqrt", "exp",   "exp2",  "expm1", "log",     "log10",      "log1p",
+        "log2", "sin",   "cos",   "tan",   "asin",  "acos",    "atan",       "sinh",
+        "cosh", "tanh",  "asinh", "acosh", "atanh", "erf",     "erfc",       "lgamma",
+        "ceil", "floor", "round", "trunc", "sign",  "signbit", "reciprocal", "bitwise_not"})
+    defineTwin(name, kUnary, name);
+  defineTwin("lerp", kTernary, "lerp.Tensor");
+}
+
+void addReducing(Table &table) {
+  for (StringRef name : {"sum", "prod", "amax", "amin", "argmax", "argmin"})
+    define(table, name, kReduction, [=](const TorchOp &op) {
+      Tensor a = op.tensor("a").widened();
+      Reduction reduction(a, wrapDims(op.integers("dims"), a.rank()));
+      return name.starts_with("arg") ? reduction.locate(name, a) : reduction.reduce(name, a);
+    });
+}
+
+} // namespace
+
+void addUserPrims(Table &table) {
+  addElementwise(table);
+  addTwinsOfAten(table);
+  addReducing(table);
+}
+
+} // namespace thunder::decomposition
