@@ -28,6 +28,19 @@ module attributes {thunder.executors = {
 
 // -----
 
+!t = !thunder.tensor<[4], f32>
+
+// CHECK-LABEL: @without_a_list_it_takes_prims_too
+// CHECK-NEXT: thunder.launch "All0"
+module attributes {thunder.executors = {mine = {region = "All"}, joins = {}}} {
+  func.func @without_a_list_it_takes_prims_too(%x: !t) -> !t {
+    %0 = thunder.prims.neg %x : !t
+    return %0 : !t
+  }
+}
+
+// -----
+
 module attributes {thunder.executors = {mine = {operators = 1}, joins = {}}} {
   // expected-error @below {{thunder.executors must map each name to a dictionary}}
   func.func @malformed() { return }

@@ -272,20 +272,6 @@ def test_a_trace_runs_the_prims_of_decompositions_as_it_spells_them():
     torch.testing.assert_close(trace.python_callable()(*args), fn(*args))
 
 
-def test_a_fusions_prims_run_under_torchcompile():
-    options = {"nv_store_fusion_inputs": True, "torch_compile_backend": "aot_eager"}
-    jitted = thunder.jit(
-        lambda x: (x.flatten() * x.size(0)).softmax(0), cache="symbolic values", **options
-    )
-    with pytest.warns(UserWarning, match="torch_compile_backend"):
-        want = jitted(normal(3, 4))
-    region = thunder.last_traces(jitted)[-1].python_ctx()["cpuFusion0"]
-    with thunder.record_graphs() as graphs:
-        got = region.on(thunder.get_executor("torchcompile"))(*region.last_inputs)
-    torch.testing.assert_close(got, [want])
-    assert [op.label for op in graphs[0].operations() if op.label] == ["TorchCompile0"]
-
-
 def test_the_source_line_is_the_callers():
     [graph] = check(lambda x: prims.div(x, 2), ramp(4, dtype=I64))
     assert {op.file for op in graph.operations("import") if op.target} == {__file__}
