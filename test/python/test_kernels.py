@@ -106,3 +106,12 @@ def test_a_bad_index_raises_even_if_its_element_is_unused():
     check(fn, ramp(6, 5), torch.tensor([5, 1]))
     with pytest.raises(BAD_INDEX):
         torch.compile(fn, backend="thunder")(ramp(6, 5), torch.tensor([6, 1]))
+
+
+def test_dynamic_sizes_that_guards_show_to_divide():
+    def fn(x):
+        gate, up = x.chunk(2, dim=-1)
+        return F.silu(gate) * up, F.group_norm(x, 4)
+
+    calls = [(leaf(3, *shape, dtype=torch.float64),) for shape in [(16, 10), (24, 38)]]
+    assert len(check_calls(fn, calls, dynamic=True, grad=True)) == 2

@@ -103,11 +103,16 @@ class _Importer:
     def _import_inputs(self, nodes: Sequence[Node]) -> list[str]:
         examples = [None if _is_token(node) else node.meta.get("val") for node in nodes]
         self._types.bind_plain_symbols(examples)
+        integer_types = {
+            node: Size(str(self._symbols.spell_input(example))).type
+            for node, example in zip(nodes, examples, strict=True)
+            if _is_integer(example)
+        }
         parameters = []
         for node, example in zip(nodes, examples, strict=True):
             if _is_integer(example):
                 size = Size(str(self._symbols.spell_or_bind(example, is_size=False)))
-                value, self._meanings[node] = self._new_value(size.type), size
+                value, self._meanings[node] = self._new_value(integer_types[node]), size
             else:
                 value = self._meanings[node] = self._new_value(self._types.of(example), example)
             name = syntax.string(self._input_names.get(node.name, node.name))

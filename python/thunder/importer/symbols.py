@@ -7,6 +7,7 @@ import sympy
 import torch
 from torch.utils._sympy import functions
 
+from thunder.importer.divisibility import known_divisor
 from thunder.importer.polynomial import Polynomial
 from thunder.importer.syntax import fits_int64
 
@@ -64,6 +65,15 @@ class Symbols:
         if not self.spell(expression):
             self._known[expression] = symbol
         return symbol
+
+    def spell_input(self, number: Integer) -> Polynomial:
+        """Spells an int input. From then on a symbol is spelled as a multiple of its known divisor,
+        so that the halves or groups of a size can be proved to add up."""
+        spelled = self.spell_or_bind(number, is_size=False)
+        if isinstance(number, torch.SymInt) and (divisor := known_divisor(number)) > 1:
+            step = Polynomial.constant(divisor)
+            self._known[expression_of(number)] = step * _call("floordiv", spelled, step)
+        return spelled
 
     def _translate(self, expression: sympy.Expr) -> Polynomial | None:
         if expression.is_Integer:
