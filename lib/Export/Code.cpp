@@ -1,13 +1,12 @@
 #include "Code.h"
 
+#include "thunder/Gpu/Passes.h"
 #include "thunder/Nvvm/Attributes.h"
 
 #include "mlir/IR/BuiltinOps.h"
 
 namespace thunder::exporter {
 namespace {
-
-constexpr llvm::StringLiteral kGpuExecutor = "nvvm";
 
 /// Empty unless `type` is a tensor's.
 StringRef deviceOf(Type type) {
@@ -41,7 +40,7 @@ FailureOr<format::Target> exportCode(LaunchOp launch, StringRef executor,
     return target;
   };
 
-  if (executor != kGpuExecutor) {
+  if (executor != gpu::kExecutorName) {
     if (!usesOnly(launch, "cpu"))
       return launch.emitError() << "a CPU kernel takes and gives only CPU tensors";
     return require(kCpuBinaryAttr, program.cpu_binary, format::Target::Cpu);

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+import thunder
 from support import compile_with_thunder, normal
 from thunder import backend, gpu
 
@@ -110,3 +111,16 @@ def test_a_users_context_within_the_function_wins(order_while_tracing):
             return attend(x)
 
     assert order_while_tracing(choose, ["cudnn", "sdpa"]) == order_now()
+
+
+@pytest.mark.parametrize("executors", [None, ["nvfuser"]])
+def test_the_emulator_runs_a_training_step(monkeypatch, executors):
+    monkeypatch.setenv("THUNDER_EMULATE_GPU", "1")
+    x, target = normal(5, 33).requires_grad_(), torch.arange(5)
+    with thunder.record_graphs() as graphs:
+        loss = compile_with_thunder(F.cross_entropy, executors=executors)(x, target)
+        gradient = torch.autograd.grad(loss, x)
+    torch.testing.assert_close(gradient, torch.autograd.grad(F.cross_entropy(x, target), x))
+    assert len(graphs) == 2
+    assert all("nvFusion0" in graph.trace() for graph in graphs)
+    assert "_log_softmax(" not in graphs[0].mlir("import")

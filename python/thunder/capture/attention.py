@@ -39,7 +39,7 @@ def _is_default_list(executors: Sequence[str]) -> bool:
 @contextlib.contextmanager
 def attention_priority(module: GraphModule, executors: Sequence[str]) -> Iterator[None]:
     """Puts the executors' kernels first. The others remain, for inputs that those refuse."""
-    preferred = [int(kernel) for name in executors for kernel in _KERNELS.get(name, ())]
+    preferred = [kernel.value for name in executors for kernel in _KERNELS.get(name, ())]
     if not preferred or _is_default_list(executors) or _user_has_chosen(module):
         yield
         return

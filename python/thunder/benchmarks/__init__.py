@@ -1,0 +1,1 @@
+"""The programs that Thunder's speed is measured on."""

@@ -1,0 +1,62 @@
+"""Compiles functions for a GPU that need not be there."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch._functorch import config as aot_config
+from torch._subclasses import FakeTensorMode
+from torch.fx import GraphModule
+
+import thunder
+from thunder import _C, gpu
+from thunder.backend import thunder_backend
+from thunder.benchmarks.workloads import GPU_ROWS, Workload
+
+_PTX_LIST = re.compile(r'thunder\.gpu_ptx = \[((?:"[^"]*"(?:, )?)*)\]')
+_ESCAPE = re.compile(r"\\(\\|[0-9A-F]{2})")
+
+
+def capture_for_cuda(function: Callable[..., Any], *args: Any) -> dict[str, _C.Module]:
+    """The forward and backward graphs of one call on CPU tensors, moved to a CUDA device.
+
+    PyTorch traces no backward for a device that it lacks. The tensors may be fake ones.
+    """
+
+    def record_only(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        with aot_config.patch(force_non_lazy_backward_lowering=True):
+            thunder_backend(module, inputs, options={"executors": [gpu.EXECUTOR]})
+        return module.forward
+
+    torch.compiler.reset()
+    with thunder.record_graphs() as graphs:
+        torch.compile(function, backend=record_only, fullgraph=True, dynamic=False)(*args)
+    gpu.expose_cuda_packages()
+    modules = {graph.name: _C.Module(graph.mlir("import", locations=True)) for graph in graphs}
+    for module in modules.values():
+        module.run("func.func(thunder-retarget)")
+    return modules
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda match: match[1] if match[1] == "\\" else chr(int(match[1], 16)), text)
+
+
+def compile_to_ptx(module: _C.Module, arch: str) -> list[str]:
+    """One text for each kernel."""
+    module.run(f"thunder-pipeline{{executors={gpu.EXECUTOR} gpu-arch={arch} until=to-llvm}}")
+    module.run(f"thunder-gpu-link{{arch={arch} split=true}}")
+    listed = _PTX_LIST.search(module.mlir())
+    return [_unescape(text) for text in re.findall(r'"([^"]*)"', listed[1])] if listed else []
+
+
+def workload_kernels(
+    workload: Workload, dtype: torch.dtype, arch: str
+) -> Iterator[tuple[str, str]]:
+    """The name and PTX of each kernel, at the workload's size on a GPU."""
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        function, args = workload.example(GPU_ROWS, "cpu", dtype)
+    for graph, module in capture_for_cuda(function, *args).items():
+        for number, text in enumerate(compile_to_ptx(module, arch)):
+            yield f"{graph}_{number}", text
