@@ -6,5 +6,5 @@ target_link_libraries(ThunderCompiler PRIVATE
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/Exports.map)
 target_link_options(ThunderCompiler PRIVATE
   LINKER:--version-script=${exports} LINKER:--gc-sections LINKER:--exclude-libs=ALL
-  LINKER:--no-undefined)
+  LINKER:--no-undefined LINKER:--as-needed)
 set_target_properties(ThunderCompiler PROPERTIES LINK_DEPENDS ${exports})
