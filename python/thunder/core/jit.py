@@ -20,7 +20,7 @@ from thunder.core.statistics import CallRecord, CompileStats, Subgraph
 
 _running_call: ContextVar[CallRecord] = ContextVar("running_call")
 
-_patch_dynamo = torch._dynamo.config._make_closure_patcher(  # type: ignore[attr-defined]
+_patch_dynamo = torch._dynamo.config._make_closure_patcher(
     # Dynamo counts the entries of a function over all that compile it, and then turns eager.
     recompile_limit=sys.maxsize,
     accumulated_recompile_limit=sys.maxsize,
