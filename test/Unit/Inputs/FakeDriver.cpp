@@ -117,9 +117,10 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   return enter(__func__, [&] {
-    if (size_t(~device) >= primaryContexts.size())
+    int ordinal = ~device;
+    if (size_t(ordinal) >= primaryContexts.size())
       return CUDA_ERROR_INVALID_DEVICE;
-    *context = &primaryContexts[~device];
+    *context = &primaryContexts[ordinal];
     return CUDA_SUCCESS;
   });
 }
