@@ -2,11 +2,16 @@
 
 import pytest
 import torch
+import transformers
 
 import thunder
 from support import assert_executors, assert_same, leaf, normal, observe
+from thunder.dev_utils.utils import _benchmark_fusion_region_with_nvfuser_and_torch_compile
 from thunder.dynamo import ThunderCompiler, thunderfx
 from thunder.dynamo.utils import CompilerType, SplitReasonType
+from thunder.examine import get_fusion_symbols
+
+benchmark = _benchmark_fusion_region_with_nvfuser_and_torch_compile
 
 
 def lookup(table, index):
@@ -78,3 +83,44 @@ def test_keywords_and_options_reach_their_owners():
     assert_executors([compiled.last_traces[0].graph], in_torch={"exp"}, fused=False)
     with pytest.raises(ValueError, match="executors must be"):
         ThunderCompiler(executors=["gpu"])
+
+
+def test_the_benchmark_needs_a_fusion_with_stored_inputs():
+    compiled = thunderfx(torch.exp)
+    compiled(normal(3))
+    [trace] = compiled.last_traces
+    with pytest.raises(AssertionError, match="expected an nvFusion or cpuFusion"):
+        benchmark(trace.bound_symbols[0])
+    with pytest.raises(RuntimeError, match="nv_store_fusion_inputs=True"):
+        benchmark(get_fusion_symbols(trace)[0])
+
+
+def test_phi3_matches_eager_and_each_fusion_can_be_benchmarked():
+    config = transformers.Phi3Config(
+        vocab_size=16,
+        num_hidden_layers=1,
+        max_position_embeddings=32,
+        original_max_position_embeddings=32,
+        hidden_size=32,
+        num_attention_heads=32,
+        pad_token_id=15,
+        eos_token_id=2,
+    )
+    model = transformers.Phi3ForCausalLM(config).bfloat16()
+    ids = torch.randint(15, (1, 32))
+    compiled = thunderfx(model, nv_store_fusion_inputs=True)
+    got, want = (forward(input_ids=ids, labels=ids) for forward in (compiled, model))
+    torch.testing.assert_close((got.loss, got.logits), (want.loss, want.logits))
+    got.loss.backward()
+
+    traces = compiled.last_traces + compiled.last_backward_traces
+    fusions = [bsym for trace in traces for bsym in get_fusion_symbols(trace)]
+    assert len(fusions) > 4
+    results = [benchmark(fusions[-1])]
+    # Inductor takes seconds for each kernel, so for the others `torch.compile` only captures.
+    with torch.compiler.set_stance(force_backend="eager"):
+        results += map(benchmark, fusions[:-1])
+    for result in results:
+        assert result.nvfuser_walltime.median > 0 < result.torch_compile_walltime.median
+        assert result.nvfuser_kernel_time > 0 < result.torch_compile_kernel_time
+        assert any(event.name == "cpuFusion0" for event in result.nvfuser_profiler_data.events())

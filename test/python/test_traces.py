@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 import thunder
 from support import leaf, normal, ramp
@@ -79,6 +80,33 @@ def test_traces_cost_nothing_until_they_are_read(monkeypatch):
     assert len(parsed) == 1
     [(_, region)] = get_fusions(traces[-1])
     assert (len(parsed), region.last_inputs) == (2, None)
+
+
+def pieces(x):
+    [whole] = x.split(100)
+    shifted = F.pad(whole, (1, 0))[:, 1:] + torch.tensor(list(range(40)))[3]
+    return F.layer_norm(shifted, (4,)).sort().values, torch.cond(
+        x.sum() > 0, torch.sin, torch.cos, (x,)
+    )
+
+
+def flattened(x):
+    return x.flatten().cumsum(0) * x.size(0)
+
+
+@pytest.mark.parametrize(
+    ("fn", "cache"), [(pieces, "constant values"), (flattened, "symbolic values")]
+)
+def test_every_printed_stage_runs(fn, cache):
+    x = normal(3, 4)
+    want = fn(x)
+    for trace in traces_of(fn, x, cache=cache):
+        sizes = iter(x.shape)
+        inputs = [x if isinstance(arg, thunder.TensorProxy) else next(sizes) for arg in trace.args]
+        namespace = trace.python_ctx()
+        exec(str(trace), namespace)
+        got = namespace["computation"](*inputs)
+        torch.testing.assert_close(got, want if isinstance(want, tuple) else (want,))
 
 
 def test_a_backward_trace_shows_its_vjps_and_missing_gradients_and_runs():

@@ -1,6 +1,7 @@
 """A region of a trace as a function of its own."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 from thunder import _C
@@ -14,10 +15,10 @@ class Region:
     """Takes the arguments that the trace shows, and gives a list. The first call compiles it."""
 
     def __init__(
-        self, name: str, mlir: str, parent: CompiledGraph, executor: Executor | None
+        self, statement: Mapping[str, Any], parent: CompiledGraph, executor: Executor | None
     ) -> None:
-        self.name = name
-        self._mlir = mlir
+        self.name: str = statement["global"]
+        self.statement = statement
         self._parent = parent
         self._executors = [executor, *parent.executors] if executor else parent.executors
 
@@ -25,12 +26,6 @@ class Region:
     def last_inputs(self) -> tuple[Any, ...] | None:
         """Its arguments when its graph last ran, if compiled with `nv_store_fusion_inputs`."""
         return self._parent.last_inputs.get(self.name)
-
-    @functools.cached_property
-    def graph(self) -> CompiledGraph:
-        options = CompileOptions({**self._parent.options.values, STORE_INPUTS: False})
-        imported = ImportedGraph(self._mlir, {}, {})
-        return CompiledGraph(self.name, imported, resolve_executors(self._executors), options)
 
     def __call__(self, *args: Any) -> list[Any]:
         return self._program(list(args))
@@ -40,4 +35,7 @@ class Region:
 
     @functools.cached_property
     def _program(self) -> _C.Program:
-        return self.graph.compile()
+        options = CompileOptions({**self._parent.options.values, STORE_INPUTS: False})
+        imported = ImportedGraph(self.statement["graph"], {}, {})
+        executors = resolve_executors(self._executors)
+        return CompiledGraph(self.name, imported, executors, options).compile()

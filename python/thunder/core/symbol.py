@@ -101,7 +101,7 @@ class SymbolReader:
             return {name: _unlisted(callback) if len(statement["outputs"]) == 1 else callback}
         if name in callbacks:
             return {name: callbacks[name]}
-        region = Region(name, statement["graph"], self._graph, executor)
+        region = Region(statement, self._graph, executor)
         return {name: region()[0] if kind == "constant" else region}
 
 

@@ -81,7 +81,7 @@ def _prims_in_aten() -> types.ModuleType:
     return module
 
 
-def _function_of(region: Mapping[str, Any]) -> Any:
+def function_of(region: Mapping[str, Any]) -> Any:
     """A plain function with a code object of its own, which is what Dynamo needs."""
     namespace: dict[str, Any] = {}
     exec(_C.Module(region["graph"]).trace(depth=1), namespace)
@@ -142,7 +142,7 @@ class TorchCompileExecutor(Executor):
 
     def region_callbacks(self, module: _C.Module) -> dict[str, Callable[..., Any]]:
         return {
-            statement["name"]: CompiledRegion(_function_of(statement), _settings(self.mode))
+            statement["name"]: CompiledRegion(function_of(statement), _settings(self.mode))
             for statement in json.loads(module.trace(depth=2, as_json=True))
             if statement["kind"] == "region" and statement["executor"] == self.name
         }
