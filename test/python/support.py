@@ -56,7 +56,7 @@ def fusions(graphs):
 
 
 def assert_executors(graphs, *, in_torch=(), fused=True):
-    """PyTorch runs no arithmetic but `in_torch`, and `fused` says whether one of our kernels runs."""
+    """PyTorch runs no arithmetic but `in_torch`, and `fused` says if a kernel of ours runs."""
     assert graphs, "nothing was compiled"
     unexpected = {name: why for name, why in torch_calls(graphs).items() if name not in in_torch}
     assert not unexpected, f"these ran in PyTorch: {unexpected}"
