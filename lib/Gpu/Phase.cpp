@@ -60,6 +60,8 @@ Phase::Phase(Kernel &kernel, const Expr &blocks, unsigned threads)
   auto function = cast<LLVM::LLVMFuncOp>(ir.function());
   function->setAttr("nvvm.kernel", ir.builder.getUnitAttr());
   function->setAttr("nvvm.maxntid", ir.builder.getDenseI32ArrayAttr({int32_t(threads), 1, 1}));
+  // Left to guess the occupancy, ptxas spills in order to fit one more block.
+  function->setAttr("nvvm.minctasm", ir.builder.getI32IntegerAttr(1));
 
   unsigned next = 0;
   // Results and the workspace are fresh, and operands are only read.

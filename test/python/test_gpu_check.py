@@ -95,10 +95,7 @@ def find_ptxas():
 
 @pytest.mark.parametrize("target", ASSEMBLED_FOR)
 @pytest.mark.parametrize("workload", WORKLOADS)
-def test_every_kernel_assembles_without_spills(not_emulated, tmp_path, request, workload, target):
-    if (workload, target) == ("column_variance", "sm_90"):
-        reason = "ptxas spills 8 bytes of the f32 kernel, to fit it into 40 registers"
-        request.applymarker(pytest.mark.xfail(reason=reason))
+def test_every_kernel_assembles_without_spills(not_emulated, tmp_path, workload, target):
     ptxas = find_ptxas()
     assert command.main(["--compile-only", "--arch", target, "--out", str(tmp_path), workload]) == 0
     files = sorted(tmp_path.glob("*.ptx"))

@@ -1,4 +1,4 @@
-"""What the guards say about a size's divisors. `x.chunk(2)` and `x.view(4, -1)` leave such facts."""
+"""What the guards say about the divisors of a size, as after `x.chunk(2)` or `x.view(4, -1)`."""
 
 import math
 from collections.abc import Iterator
