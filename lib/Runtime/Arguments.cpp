@@ -173,7 +173,7 @@ void Argument::foldFixedList() {
   c10::impl::GenericList list(elementType);
   for (const Argument &item : items)
     list.push_back(item.fixed);
-  *this = Argument(IValue(std::move(list)));
+  *this = Argument(IValue(list));
 }
 
 IValue Argument::make(const Frame &frame) const {

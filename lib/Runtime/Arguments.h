@@ -4,7 +4,7 @@
 
 namespace c10 {
 struct FunctionSchema;
-}
+} // namespace c10
 
 namespace thunder::runtime {
 

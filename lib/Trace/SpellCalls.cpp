@@ -85,8 +85,9 @@ std::string spellCall(Call call, const Names &names, Modules &modules) {
     std::string text = argumentText(call, argument, names);
     if (i >= positional) {
       StringRef keyword = cast<mlir::StringAttr>(call.getKeywords()[i - positional]);
-      text = isIdentifier(keyword) ? keyword.str() + "=" + text
-                                   : "**{" + stringLiteral(keyword) + ": " + text + "}";
+      text = isIdentifier(keyword)
+                 ? (keyword + "=" + text).str()
+                 : ("**{" + llvm::Twine(stringLiteral(keyword)) + ": " + text + "}").str();
     }
     arguments.push_back(std::move(text));
   }

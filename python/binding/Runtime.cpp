@@ -20,6 +20,7 @@ public:
   explicit Reference(py::handle object) : object(object.inc_ref()) {}
   Reference(const Reference &) = delete;
   Reference &operator=(const Reference &) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): taking the GIL throws only if pybind11 is broken
   ~Reference() override {
     if (!Py_IsInitialized())
       return;

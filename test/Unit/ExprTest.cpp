@@ -89,6 +89,7 @@ Sample combine(unsigned operation, const Sample &a, const Sample &b) {
 }
 
 TEST(Expr, SimplifyingKeepsTheValue) {
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): a failure has to repeat
   std::mt19937 random(0);
   auto between = [&](int low, int high) { return low + int(random() % (high - low + 1)); };
   for (int round = 0; round < 20000; ++round) {

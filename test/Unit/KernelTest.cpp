@@ -138,6 +138,7 @@ TEST(Kernel, TheProfilerSeesItsLabelAndNoOperator) {
 TEST(Kernel, ManyThreadsShareAProgram) {
   Program program(oneLaunch(phase("stage", 4) + ", " + phase("reverse")));
   std::vector<std::future<bool>> threads;
+  threads.reserve(8);
   for (int64_t thread = 0; thread < 8; ++thread)
     threads.push_back(std::async(std::launch::async, [&, thread] {
       at::Tensor x = ramp({5 + thread * kMany / 16});

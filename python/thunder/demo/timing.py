@@ -1,31 +1,17 @@
 """Compiles the small GPT, prints its trace, and times it beside eager PyTorch."""
 
 import functools
-import statistics
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 
 import thunder
+from thunder.benchmarks.clock import median_seconds, seconds
 from thunder.demo.gpt import Gpt
 
 _VOCABULARY = 2048
 _BATCH = 4
 _CONTEXT = 128
-_ROUNDS = 15
-
-
-def _seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def _median_seconds(calls: Sequence[Callable[[], object]]) -> list[float]:
-    """The calls take turns, so that a change in the machine's load touches them alike."""
-    rounds = [[_seconds(call) for call in calls] for _ in range(_ROUNDS)]
-    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def run() -> bool:
@@ -48,11 +34,11 @@ def run() -> bool:
     with thunder.record_graphs() as graphs:
         for name, step in (("inference", infer), ("training", train)):
             eager, ours = functools.partial(step, model), functools.partial(step, compiled)
-            first_call = _seconds(ours)
+            first_call = seconds(ours)
             pairs = zip(ours(), eager(), strict=True)
             matches = all(torch.allclose(a, b, rtol=1e-5, atol=1e-5) for a, b in pairs)
             all_match &= matches
-            eager_time, our_time = _median_seconds([eager, ours])
+            eager_time, our_time = median_seconds([eager, ours])
             rows.append(
                 f"{name:<10}{1000 * eager_time:>8.1f} ms{1000 * our_time:>8.1f} ms"
                 f"{eager_time / our_time:>9.2f}x{first_call:>11.1f} s"
