@@ -115,3 +115,10 @@ def test_dynamic_sizes_that_guards_show_to_divide():
 
     calls = [(leaf(3, *shape, dtype=torch.float64),) for shape in [(16, 10), (24, 38)]]
     assert len(check_calls(fn, calls, dynamic=True, grad=True)) == 2
+
+
+def test_a_size_below_a_divisor_is_no_multiple_of_it():
+    def fn(x):
+        return x.split(8, 1)[0].flatten() * 2
+
+    check_calls(fn, [(ramp(4, 3),), (ramp(6, 7),), (ramp(2, 19),)], dynamic=True)

@@ -13,7 +13,7 @@ _LARGEST_TRIED = 8
 
 
 def _divisors_implied(guard: sympy.Eq, symbol: sympy.Symbol) -> Iterator[int]:
-    quotient = sympy.Dummy(integer=True, positive=True)
+    quotient = sympy.Dummy(integer=True)
     for division in guard.atoms(*_DIVISIONS):
         divisor = division.args[1]
         if not divisor.is_Integer or divisor < 2:
