@@ -12,8 +12,8 @@ _ExecutorT = TypeVar("_ExecutorT", bound=Executor)
 _ALIASES = {"nvfuser": "nvvm"}
 
 # `apex` is only a name, so that saved scripts run.
-_by_name = {name: Executor(name) for name in ("apex", "cudnn", "nvvm", "sdpa", *_C.executors())}
-_defaults = [_by_name[name] for name in ("cudnn", "sdpa", "nvvm", "cpu") if name in _C.executors()]
+_by_name = {name: Executor(name) for name in ("apex", *_C.executors())}
+_defaults = [_by_name[name] for name in ("cudnn", "sdpa", "nvvm", "cpu")]
 _always = [_by_name["torch"], _by_name["python"]]
 
 
