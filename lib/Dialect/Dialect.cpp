@@ -20,6 +20,8 @@ LogicalResult ThunderDialect::verifyOperationAttribute(Operation *op, mlir::Name
   if (llvm::is_contained({kExecutorAttr, kUnfusedAttr, kCpuAttr}, named.getName().getValue()) &&
       !isa<mlir::StringAttr>(value))
     return op->emitOpError() << "needs a string for " << named.getName() << ", not " << value;
+  if (named.getName() == kGpuAttr && !isa<GpuAttr>(value))
+    return op->emitOpError() << "needs a #thunder.gpu for " << named.getName() << ", not " << value;
   if (named.getName() == kHintsAttr) {
     auto hints = dyn_cast<mlir::DictionaryAttr>(value);
     if (!hints || !llvm::all_of(hints, [](mlir::NamedAttribute hint) {

@@ -177,6 +177,34 @@ Attribute SizesAttr::parse(AsmParser &parser, Type) {
 
 void SizesAttr::print(mlir::AsmPrinter &printer) const { printer << toString(getValue()); }
 
+LogicalResult GpuAttr::verify(llvm::function_ref<mlir::InFlightDiagnostic()> emitError,
+                              unsigned arch, unsigned multiprocessors, unsigned threads,
+                              unsigned registers, unsigned sharedBytes, unsigned l2Bytes,
+                              unsigned bandwidth, bool) {
+  struct Range {
+    StringRef name;
+    unsigned value, least, most;
+  };
+  for (Range range : {Range{"arch", arch, 80, 999},
+                      {"multiprocessors", multiprocessors, 1, 1 << 12},
+                      {"threads", threads, 1 << 10, 1 << 14},
+                      {"registers", registers, 1 << 16, 1 << 20},
+                      {"shared_bytes", sharedBytes, 48 << 10, 1 << 24},
+                      {"l2_bytes", l2Bytes, 1, UINT32_MAX},
+                      {"bandwidth", bandwidth, 1, 1 << 20}})
+    if (range.value < range.least || range.value > range.most)
+      return emitError() << "a GPU's " << range.name << " must be " << range.least << " to "
+                         << range.most << ", not " << range.value;
+  return success();
+}
+
+GpuAttr gpuOf(Operation *op) {
+  for (; op != nullptr; op = op->getParentOp())
+    if (auto gpu = op->getAttrOfType<GpuAttr>(kGpuAttr))
+      return gpu;
+  return {};
+}
+
 LogicalResult OptionAttr::verify(llvm::function_ref<mlir::InFlightDiagnostic()> emitError,
                                  OptionKind kind, StringRef value) {
   auto isOneOf = [&](std::initializer_list<StringRef> names) {

@@ -188,12 +188,22 @@ uint32_t Exporter::exportKernel(KernelAttr kernel, format::Target target) {
     return entry->second;
   format::KernelT &added = append(program.kernels);
   added.target = target;
-  for (PhaseAttr phase : kernel.getPhases()) {
-    format::PhaseT &loop = append(added.phases);
-    loop.function = phase.getFunction().str();
-    loop.tasks = tables.size(phase.getTasks());
-    loop.grain = tables.size(phase.getGrain());
-    loop.scratch = tables.size(phase.getScratch());
+  auto exportPhases = [&](ArrayRef<PhaseAttr> phases, auto &stored) {
+    for (PhaseAttr phase : phases) {
+      format::PhaseT &loop = append(stored);
+      loop.function = phase.getFunction().str();
+      loop.tasks = tables.size(phase.getTasks());
+      loop.grain = tables.size(phase.getGrain());
+      loop.scratch = tables.size(phase.getScratch());
+    }
+  };
+  exportPhases(kernel.getPhases(), added.phases);
+  for (VariantAttr variant : kernel.getVariants()) {
+    format::VariantT &faster = append(added.variants);
+    exportPhases(variant.getPhases(), faster.phases);
+    for (const Expr &condition : variant.getConditions().getValue())
+      faster.conditions.push_back(tables.size(condition));
+    llvm::append_range(faster.aligned, variant.getAligned().asArrayRef());
   }
   for (const Expr &symbol : kernel.getSymbols().getValue())
     added.symbols.push_back(tables.size(symbol));

@@ -1,4 +1,5 @@
 thunder_library(ThunderGpu
+  Description.cpp
   GpuExecutor.cpp
   Maps.cpp
   Phase.cpp

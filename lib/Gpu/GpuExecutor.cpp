@@ -35,7 +35,7 @@ class GpuExecutor : public Fuser {
     if (std::optional<std::string> reason = kernel::whyUnplannable(op))
       return reason;
     StringRef device = tensorType(op->getResult(0)).getDevice();
-    if (device.split(':').first != (isEmulating() ? "cpu" : "cuda"))
+    if (device.split(':').first != (isEmulating(op) ? "cpu" : "cuda"))
       return "it runs on " + device.str();
     if (primName(op) == "matmul")
       return "cuBLAS is at least as fast";
@@ -46,7 +46,9 @@ class GpuExecutor : public Fuser {
 
   double estimate(const kernel::Plan &plan) const override { return estimateNanoseconds(plan); }
 
-  static bool isEmulating() {
+  static bool isEmulating(Operation *op) {
+    if (GpuAttr gpu = gpuOf(op))
+      return gpu.getEmulated();
     const char *setting = std::getenv("THUNDER_EMULATE_GPU");
     return setting != nullptr && StringRef(setting) == "1";
   }

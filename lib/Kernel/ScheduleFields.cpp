@@ -5,7 +5,6 @@
 namespace thunder::kernel {
 namespace {
 
-constexpr llvm::StringLiteral kScheduleAttr = "thunder.schedule";
 constexpr uint64_t kMaxField = 1 << 20;
 
 } // namespace

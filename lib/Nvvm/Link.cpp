@@ -4,6 +4,7 @@
 #include "thunder/Codegen/Batches.h"
 #include "thunder/Codegen/MachineCode.h"
 #include "thunder/Codegen/ToLLVM.h"
+#include "thunder/Dialect/Types.h"
 #include "thunder/Nvvm/Passes.h"
 
 #include "mlir/IR/Builders.h"
@@ -32,7 +33,11 @@ struct GpuLink : impl::GpuLinkPassBase<GpuLink> {
         kernels, split ? kernels.size() : codegen::batchCount(kernels.size(), threads));
     if (failed(batches))
       return signalPassFailure();
-    if (llvm::Error error = emulate ? linkForEmulator(*batches) : linkForGpu(*batches)) {
+    GpuAttr gpu = gpuOf(getOperation());
+    std::string name =
+        !arch.empty() ? arch.getValue() : "sm_" + std::to_string(gpu ? gpu.getArch() : 90);
+    if (llvm::Error error = emulate || (gpu && gpu.getEmulated()) ? linkForEmulator(*batches)
+                                                                  : linkForGpu(*batches, name)) {
       mlir::emitError(getOperation().getLoc())
           << "cannot compile the GPU kernels: " << llvm::toString(std::move(error));
       signalPassFailure();
@@ -50,8 +55,8 @@ struct GpuLink : impl::GpuLinkPassBase<GpuLink> {
     return llvm::Error::success();
   }
 
-  llvm::Error linkForGpu(Batches batches) {
-    llvm::Expected<std::string> processor = chooseProcessor(arch);
+  llvm::Error linkForGpu(Batches batches, llvm::StringRef name) {
+    llvm::Expected<std::string> processor = chooseProcessor(name);
     if (!processor)
       return processor.takeError();
     Toolkit toolkit(*cudaRoots);
@@ -60,7 +65,7 @@ struct GpuLink : impl::GpuLinkPassBase<GpuLink> {
     });
     if (!texts)
       return texts.takeError();
-    setString(kArchAttr, arch);
+    setString(kArchAttr, name);
     if (split) {
       mlir::Builder builder(&getContext());
       getOperation()->setAttr(kPtxAttr,
@@ -69,7 +74,7 @@ struct GpuLink : impl::GpuLinkPassBase<GpuLink> {
     }
     std::string ptx = joinPtx(*texts);
     setString(kPtxAttr, ptx);
-    llvm::Expected<std::string> cubin = toolkit.assemble(ptx, arch, batches.size());
+    llvm::Expected<std::string> cubin = toolkit.assemble(ptx, name, batches.size());
     if (!cubin)
       mlir::emitRemark(getOperation().getLoc())
           << "the driver will have to compile the PTX: " << llvm::toString(cubin.takeError());

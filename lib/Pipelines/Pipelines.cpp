@@ -28,8 +28,7 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
                            llvm::cl::init(1)};
   Option<std::string> cpuName{*this, "cpu",
                               llvm::cl::desc("The CPU to compile for, if not the host")};
-  Option<std::string> gpuArch{*this, "gpu-arch", llvm::cl::desc("The GPU to compile for"),
-                              llvm::cl::init("sm_90")};
+  Option<std::string> gpuArch{*this, "gpu-arch", llvm::cl::desc("The GPU to compile for")};
   Option<bool> emulate{*this, "emulate", llvm::cl::desc("Compile GPU kernels for the emulator")};
   Option<std::string> until{*this, "until", llvm::cl::desc("The last stage to run")};
 };
@@ -52,6 +51,8 @@ void onModule(OpPassManager &passes, const PipelineOptions &) {
 void addClaiming(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.cpuName.empty())
     passes.addPass(cpu::createCpuTargetPass({.cpu = options.cpuName}));
+  passes.addPass(gpu::createGpuTargetPass(
+      {.arch = options.gpuArch, .emulate = options.emulate, .ifNeeded = true}));
   if (!options.frozen.empty())
     passes.addPass(createFreezePass({llvm::to_vector(options.frozen)}));
   passes.addNestedPass<FuncOp>(createClaimPass({llvm::to_vector(options.executors)}));

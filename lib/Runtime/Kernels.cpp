@@ -7,6 +7,8 @@
 #include "Loader.h"
 #include "Phases.h"
 
+#include <algorithm>
+
 namespace thunder::runtime {
 namespace {
 
@@ -21,22 +23,53 @@ struct PhaseSizes {
   uint32_t scratch;
 };
 
+/// What a launch must meet for some phases to run.
+struct Requirements {
+  bool areMetBy(const KernelCall &call) const {
+    constexpr int64_t kAlignment = 16;
+    return std::ranges::all_of(conditions, [&](uint32_t node) { return call.sizes[node] >= 0; }) &&
+           std::ranges::all_of(aligned, [&](uint32_t position) {
+             return position < call.arguments.size() && call.arguments[position] % kAlignment == 0;
+           });
+  }
+
+  std::vector<uint32_t> conditions;
+  std::vector<uint32_t> aligned;
+};
+
 /// `bind` turns the name of a phase's function into a callable that runs the phase.
 template <typename Bind>
 std::unique_ptr<Kernel> bindPhases(const format::Kernel &stored, const Loader &loader, Bind bind) {
+  struct Variant {
+    Requirements requirements;
+    std::vector<std::pair<std::invoke_result_t<Bind, const char *>, PhaseSizes>> phases;
+  };
   struct BoundKernel final : Kernel {
     void run(const KernelCall &call) const override {
-      for (const auto &[runPhase, sizes] : phases)
+      auto chosen = std::ranges::find_if(
+          variants, [&](const Variant &variant) { return variant.requirements.areMetBy(call); });
+      for (const auto &[runPhase, sizes] : chosen->phases)
         runPhase(call, sizes);
     }
 
-    std::vector<std::pair<std::invoke_result_t<Bind, const char *>, PhaseSizes>> phases;
+    /// The last requires nothing.
+    std::vector<Variant> variants;
   };
   auto kernel = std::make_unique<BoundKernel>();
-  for (const format::Phase *phase : elements(stored.phases()))
-    kernel->phases.emplace_back(bind(phase->function()->c_str()),
-                                PhaseSizes{loader.size(phase->tasks()), loader.size(phase->grain()),
-                                           loader.size(phase->scratch())});
+  auto add = [&](const auto *phases, Requirements requirements) {
+    Variant &variant = kernel->variants.emplace_back(Variant{std::move(requirements)});
+    for (const format::Phase *phase : elements(phases))
+      variant.phases.emplace_back(bind(phase->function()->c_str()),
+                                  PhaseSizes{loader.size(phase->tasks()),
+                                             loader.size(phase->grain()),
+                                             loader.size(phase->scratch())});
+  };
+  for (const format::Variant *variant : elements(stored.variants())) {
+    Requirements requirements{loader.sizes(variant->conditions())};
+    std::ranges::copy(elements(variant->aligned()), std::back_inserter(requirements.aligned));
+    add(variant->phases(), std::move(requirements));
+  }
+  add(stored.phases(), {});
   return kernel;
 }
 

@@ -49,6 +49,10 @@ inline constexpr llvm::StringLiteral kCpuBinaryAttr = "thunder.cpu_binary";
 inline constexpr llvm::StringLiteral kCpuTargetAttr = "thunder.cpu_target";
 /// On a module: LLVM's name of the processor to compile for, if that is not the host.
 inline constexpr llvm::StringLiteral kCpuAttr = "thunder.cpu";
+/// On a module: a `GpuAttr`.
+inline constexpr llvm::StringLiteral kGpuAttr = "thunder.gpu";
+/// On an outlined function: how its loops map to the processor.
+inline constexpr llvm::StringLiteral kScheduleAttr = "thunder.schedule";
 /// On a graph: sizes that its inputs must not make negative, each under the condition it stands
 /// for.
 inline constexpr llvm::StringLiteral kRequiresAttr = "thunder.requires";
@@ -58,6 +62,7 @@ inline bool isKernelDType(DType dtype) { return dtype <= DType::F64; }
 inline bool isExact(DType dtype) { return dtype <= DType::I64; }
 inline bool isFloat(DType dtype) { return dtype >= DType::F16 && dtype <= DType::F64; }
 inline bool isHalf(DType dtype) { return dtype == DType::F16 || dtype == DType::BF16; }
+inline bool isFloat8(DType dtype) { return dtype >= DType::F8E4M3FN; }
 unsigned byteWidth(DType dtype);
 
 Exprs contiguousStrides(ArrayRef<Expr> sizes);
@@ -75,5 +80,7 @@ FailureOr<Expr> parseExpr(mlir::AsmParser &parser);
 namespace thunder {
 
 inline TensorType tensorType(Value value) { return cast<TensorType>(value.getType()); }
+/// The GPU of the module that is or holds `op`; null if it describes none.
+GpuAttr gpuOf(Operation *op);
 
 } // namespace thunder

@@ -111,19 +111,54 @@ def Thunder_PhaseAttr : Thunder_Attr<"Phase", "phase"> {
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
+def Thunder_VariantAttr : Thunder_Attr<"Variant", "variant"> {
+  let summary = "faster phases of a generated kernel, for the launches that allow them";
+  let description = [{
+    They can run if none of `conditions` is negative, and if the tensors at the positions `aligned`,
+    among the operands and then the results, begin at multiples of 16 bytes.
+  }];
+  let parameters = (ins ArrayRefParameter<"::thunder::PhaseAttr">:$phases,
+                        "::thunder::SizesAttr":$conditions, "::mlir::DenseI64ArrayAttr":$aligned);
+  let assemblyFormat = "`<` `[` $phases `]` `conditions` $conditions `aligned` $aligned `>`";
+}
+
 def Thunder_KernelAttr : Thunder_Attr<"Kernel", "kernel"> {
   let summary = "how to launch the code that was generated for an outlined region";
   let description = [{
     The phases run one after another, get the values of `symbols`, and share `workspace` bytes.
     `overwrites` holds pairs of a result and an operand of the same byte size and strides, flattened:
-    the kernel is still right if the two are one buffer.
+    the kernel is still right if the two are one buffer. The first of the `variants` that can run
+    takes the place of the phases.
   }];
   let parameters = (ins ArrayRefParameter<"::thunder::PhaseAttr">:$phases,
                         "::thunder::SizesAttr":$symbols, Thunder_ExprParam:$workspace,
-                        "::mlir::DenseI64ArrayAttr":$overwrites);
+                        "::mlir::DenseI64ArrayAttr":$overwrites,
+                        OptionalArrayRefParameter<"::thunder::VariantAttr">:$variants);
+  let builders = [
+    AttrBuilder<(ins "::llvm::ArrayRef<::thunder::PhaseAttr>":$phases,
+                     "::thunder::SizesAttr":$symbols, "const ::thunder::Expr &":$workspace,
+                     "::mlir::DenseI64ArrayAttr":$overwrites),
+                "return $_get($_ctxt, phases, symbols, workspace, overwrites, "
+                "::llvm::ArrayRef<VariantAttr>());">
+  ];
   let assemblyFormat = [{
-    `<` `[` $phases `]` `symbols` $symbols `workspace` $workspace `overwrites` $overwrites `>`
+    `<` `[` $phases `]` `symbols` $symbols `workspace` $workspace `overwrites` $overwrites
+    (`variants` `[` $variants^ `]`)? `>`
   }];
+}
+
+def Thunder_GpuAttr : Thunder_Attr<"Gpu", "gpu"> {
+  let summary = "the GPU that kernels are fused and scheduled for";
+  let description = [{
+    `arch` is 90 for sm_90. `threads`, `registers` and `shared_bytes` are those of each of the
+    `multiprocessors`. `bandwidth` is the memory's, in GB/s. If the GPU is `emulated`, its kernels
+    take CPU tensors.
+  }];
+  let parameters = (ins "unsigned":$arch, "unsigned":$multiprocessors, "unsigned":$threads,
+                        "unsigned":$registers, "unsigned":$shared_bytes, "unsigned":$l2_bytes,
+                        "unsigned":$bandwidth, DefaultValuedParameter<"bool", "false">:$emulated);
+  let assemblyFormat = "`<` struct(params) `>`";
+  let genVerifyDecl = 1;
 }
 
 #endif

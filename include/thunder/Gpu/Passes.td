@@ -1,5 +1,25 @@
 include "mlir/Pass/PassBase.td"
 
+def GpuTargetPass : Pass<"thunder-gpu-target", "::mlir::ModuleOp"> {
+  let summary = "Describes the GPU that later passes fuse and schedule for";
+  let description = [{
+    Records it as `thunder.gpu`. A number that is not given comes from the module's description, if
+    it has one of that architecture, and else from a table of common cards. Without a description,
+    later passes assume the table's sm_90.
+  }];
+  let options = [
+    Option<"arch", "arch", "std::string", "", "sm_80 or later; the module's or sm_90 if empty">,
+    Option<"multiprocessors", "multiprocessors", "unsigned", "0", "How many the GPU has">,
+    Option<"threads", "threads", "unsigned", "0", "That one multiprocessor holds">,
+    Option<"registers", "registers", "unsigned", "0", "Of one multiprocessor">,
+    Option<"sharedBytes", "shared-bytes", "unsigned", "0", "Of one multiprocessor">,
+    Option<"l2Bytes", "l2-bytes", "unsigned", "0", "The size of the L2 cache">,
+    Option<"bandwidth", "bandwidth", "unsigned", "0", "The memory's, in GB/s">,
+    Option<"emulate", "emulate", "bool", "false", "The emulator stands in for the GPU">,
+    Option<"ifNeeded", "if-needed", "bool", "false", "Leave a module with no CUDA tensor as it is">
+  ];
+}
+
 def GpuSchedulePass : Pass<"thunder-gpu-schedule", "::mlir::func::FuncOp"> {
   let summary = "Chooses how each GPU kernel's loops map to blocks, threads and vectors";
   let description = [{

@@ -12,7 +12,7 @@ def GpuLinkPass : Pass<"thunder-gpu-link", "::mlir::ModuleOp"> {
     `CUDA_HOME` and `CUDA_PATH`, around an `nvcc` or `ptxas` on `PATH`, and in `/usr/local/cuda`.
   }];
   let options = [
-    Option<"arch", "arch", "std::string", [{"sm_90"}], "The architecture: sm_80 or later">,
+    Option<"arch", "arch", "std::string", "", "sm_80 or later; that of `thunder.gpu` or sm_90 if empty">,
     Option<"emulate", "emulate", "bool", "false", "Compile for the emulator">,
     Option<"threads", "threads", "unsigned", "1", "The number of threads to compile on">,
     Option<"split", "split", "bool", "false", "Give each nested module's PTX apart, and no cubin">,
