@@ -199,7 +199,7 @@ uint32_t Exporter::exportKernel(KernelAttr kernel, format::Target target) {
   };
   exportPhases(kernel.getPhases(), added.phases);
   for (VariantAttr variant : kernel.getVariants()) {
-    format::VariantT &faster = append(added.variants);
+    format::KernelVariantT &faster = append(added.variants);
     exportPhases(variant.getPhases(), faster.phases);
     for (const Expr &condition : variant.getConditions().getValue())
       faster.conditions.push_back(tables.size(condition));

@@ -64,7 +64,7 @@ std::unique_ptr<Kernel> bindPhases(const format::Kernel &stored, const Loader &l
                                              loader.size(phase->grain()),
                                              loader.size(phase->scratch())});
   };
-  for (const format::Variant *variant : elements(stored.variants())) {
+  for (const format::KernelVariant *variant : elements(stored.variants())) {
     Requirements requirements{loader.sizes(variant->conditions())};
     std::ranges::copy(elements(variant->aligned()), std::back_inserter(requirements.aligned));
     add(variant->phases(), std::move(requirements));
