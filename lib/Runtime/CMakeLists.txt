@@ -18,6 +18,7 @@ add_library(ThunderRuntime SHARED
   KernelLibrary.cpp
   Kernels.cpp
   Launch.cpp
+  LibrarySettings.cpp
   Loader.cpp
   Machine.cpp
   Memo.cpp

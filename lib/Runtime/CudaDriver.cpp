@@ -24,7 +24,7 @@ Driver openDriver() {
                       api.getAttribute, api.retainPrimaryContext, api.getCurrentContext,
                       api.pushContext, api.popContext, api.exchangeCaptureMode,
                       api.getCaptureStatus, api.loadModule, api.unloadModule, api.getFunction,
-                      api.launchKernel));
+                      api.setFunctionAttribute, api.launchKernel));
   return api;
 }
 

@@ -18,6 +18,7 @@ using Stream = struct OpaqueStream *;
 enum class Result : int { Success = 0, NotInitialized = 3, Deinitialized = 4 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6 };
 enum class DeviceAttribute : int { Major = 75, Minor = 76 };
+enum class FunctionAttribute : int { MostDynamicSharedBytes = 8 };
 enum class CaptureMode : int { Relaxed = 2 };
 enum class CaptureStatus : int { None = 0 };
 // NOLINTEND(performance-enum-size)
@@ -52,6 +53,7 @@ struct Driver {
       "cuModuleLoadDataEx"};
   EntryPoint<Module> unloadModule{"cuModuleUnload"};
   EntryPoint<Function *, Module, const char *> getFunction{"cuModuleGetFunction"};
+  EntryPoint<Function, FunctionAttribute, int> setFunctionAttribute{"cuFuncSetAttribute"};
   /// Three sizes of the grid, three of a block, and the bytes of dynamic shared memory.
   EntryPoint<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
              void **, void **>

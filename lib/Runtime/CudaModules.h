@@ -16,6 +16,8 @@ struct Grid {
   uint32_t blocks;
   uint32_t threads;
   std::span<const int64_t> arguments;
+  /// Dynamic shared memory, for each block.
+  uint32_t sharedBytes = 0;
 };
 
 /// A program's GPU code, which is loaded on a device when a kernel first runs there.
@@ -37,11 +39,13 @@ private:
     cuda::Context context = nullptr;
     cuda::Module module = nullptr;
     std::vector<cuda::Function> functions;
+    std::map<size_t, uint32_t> allowedSharedBytes;
     /// A CUDA graph refers to a kernel, and may be replayed after the program has died.
     std::atomic<bool> isCaptured = false;
   };
 
   Loaded &loadOn(c10::DeviceIndex device);
+  void allowSharedBytes(Loaded &loaded, size_t kernel, uint32_t bytes);
   cuda::Module loadImage() const;
 
   std::string ptx;

@@ -83,7 +83,10 @@ std::optional<Grid> gridOf(const KernelCall &call, const PhaseSizes &phase) {
                 kMostBlocks, " at most");
   THUNDER_CHECK(threads >= 1 && threads <= kMostThreads, "a GPU kernel has ", threads,
                 " threads in a block, which holds 1 to ", kMostThreads);
-  return Grid{uint32_t(blocks), uint32_t(threads), call.arguments};
+  int64_t sharedBytes = call.sizes[phase.scratch];
+  THUNDER_CHECK(sharedBytes >= 0 && sharedBytes <= INT32_MAX, "a GPU kernel needs ", sharedBytes,
+                " bytes of shared memory");
+  return Grid{uint32_t(blocks), uint32_t(threads), call.arguments, uint32_t(sharedBytes)};
 }
 
 std::unique_ptr<Kernel> loadForCpu(const format::Kernel &stored, Loader &loader) {

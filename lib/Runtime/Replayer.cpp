@@ -1,6 +1,7 @@
 #include "Replayer.h"
 
 #include "CudaDriver.h"
+#include "LibrarySettings.h"
 #include "Ranges.h"
 
 #include <c10/core/impl/DeviceGuardImplInterface.h>
@@ -34,6 +35,7 @@ using Key = std::vector<int64_t>;
 /// All that a recording depends on, but for addresses. Nothing if an input cannot be recorded.
 std::optional<Key> keyOf(const Stretch &stretch, const Frame &frame, c10::Device device) {
   Key key{device.index(), c10::impl::getDeviceGuardImpl(device.type())->getStream(device).id()};
+  appendLibrarySettings(key);
   for (uint32_t symbol : stretch.flow.symbols)
     key.push_back(frame.sizes[symbol]);
   for (const Stretch::Input &input : stretch.inputs) {
@@ -54,6 +56,13 @@ std::optional<Key> keyOf(const Stretch &stretch, const Frame &frame, c10::Device
     }
   }
   return key;
+}
+
+/// Unlike a thread's id, it is never used again.
+size_t threadNumber() {
+  static std::atomic<size_t> threads = 0;
+  thread_local size_t number = threads++;
+  return number;
 }
 
 bool isHostCapturing(c10::Device device) {
@@ -105,7 +114,11 @@ struct Replayer::Variant {
     if (seenPlaces.size() == kMostRemembered)
       seenPlaces.clear();
     bool hasBeenSeen = !seenPlaces.insert(places).second;
-    if (++misses <= kWarmUps || !hasBeenSeen || bytes > stretch.launches * kMostCopiedPerLaunch)
+    if (warmThreads.size() == kMostRemembered)
+      warmThreads.clear();
+    bool isWarm = !warmThreads.insert(threadNumber()).second;
+    if (++misses <= kWarmUps || !hasBeenSeen || !isWarm ||
+        bytes > stretch.launches * kMostCopiedPerLaunch)
       return std::nullopt;
     return copied;
   }
@@ -118,6 +131,9 @@ struct Replayer::Variant {
   std::vector<uint8_t> moves;
   /// Hashes of the addresses of the inputs that are not copied.
   std::unordered_set<size_t> seenPlaces;
+  /// Those that have run it plainly. cuBLAS and cuDNN make handles and plans for each thread, which
+  /// they cannot do during a capture.
+  std::unordered_set<size_t> warmThreads;
 };
 
 struct Replayer::Segment {

@@ -2,13 +2,35 @@
 
 #include "BlockCache.h"
 
+#include <ATen/Context.h>
 #include <ATen/ops/empty_strided.h>
+#include <c10/core/DeviceGuard.h>
 
 namespace thunder::runtime {
 namespace {
 
 bool ownsBufferOn(const at::Tensor &tensor, c10::Device device) {
   return ownsBuffer(tensor, 1) && tensor.device() == device && tensor.storage_offset() == 0;
+}
+
+at::Tensor allocateWith(c10::Allocator &allocator, size_t bytes, const Geometry &geometry,
+                        caffe2::TypeMeta dtype) {
+  return tensorOver(c10::Storage(c10::Storage::use_byte_size_t(), bytes, allocator.allocate(bytes),
+                                 &allocator, /*resizable=*/true),
+                    geometry, dtype);
+}
+
+at::Tensor allocateOnDevice(const Geometry &geometry, caffe2::TypeMeta dtype, c10::Device device) {
+  at::TensorOptions options = at::dtype(dtype).device(device);
+  if (!at::globalContext().deterministicAlgorithms())
+    return at::empty_strided(geometry.sizes, geometry.strides, options);
+  // In this mode PyTorch launches a fill for each new tensor. A CUDA graph would repeat that at
+  // each replay, over the inputs that were copied in.
+  at::Tensor nothing = at::empty_strided({0}, {1}, options);
+  c10::DeviceGuard guard(device);
+  return allocateWith(*nothing.storage().allocator(),
+                      storageBytes(geometry.sizes, geometry.strides, 0, dtype.itemsize()), geometry,
+                      dtype);
 }
 
 } // namespace
@@ -96,12 +118,9 @@ at::Tensor bytesOf(const c10::Storage &storage) {
 
 at::Tensor allocate(const Geometry &geometry, caffe2::TypeMeta dtype, c10::Device device) {
   if (!device.is_cpu())
-    return at::empty_strided(geometry.sizes, geometry.strides, at::dtype(dtype).device(device));
+    return allocateOnDevice(geometry, dtype, device);
   size_t bytes = storageBytes(geometry.sizes, geometry.strides, 0, dtype.itemsize());
-  c10::Allocator &allocator = allocatorFor(bytes);
-  return tensorOver(c10::Storage(c10::Storage::use_byte_size_t(), bytes, allocator.allocate(bytes),
-                                 &allocator, /*resizable=*/true),
-                    geometry, dtype);
+  return allocateWith(allocatorFor(bytes), bytes, geometry, dtype);
 }
 
 at::Tensor takeOverOrAllocate(const at::Tensor &donor, const Geometry &geometry,

@@ -48,7 +48,8 @@ bool hasStrides(const at::Tensor &tensor, const Geometry &geometry);
 /// For a storage on the CPU or a GPU.
 at::Tensor tensorOver(c10::Storage storage, const Geometry &geometry, caffe2::TypeMeta dtype);
 at::Tensor bytesOf(const c10::Storage &storage);
-/// Any device but the CPU is served by PyTorch's allocator, for the current stream.
+/// Any device but the CPU is served by PyTorch's allocator, for the current stream. It launches
+/// nothing, even in deterministic mode.
 at::Tensor allocate(const Geometry &geometry, caffe2::TypeMeta dtype, c10::Device device);
 /// Like `allocate`, but in `donor`'s buffer if that has the device, the size and no other owner.
 at::Tensor takeOverOrAllocate(const at::Tensor &donor, const Geometry &geometry,

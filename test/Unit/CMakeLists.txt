@@ -39,6 +39,6 @@ target_include_directories(ThunderFakeDriver SYSTEM PRIVATE ${CUDA_HEADER_DIR})
 set_target_properties(ThunderFakeDriver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake-driver)
 
-add_executable(thunder-cuda-tests CudaTest.cpp FakeDevice.cpp)
+add_executable(thunder-cuda-tests CudaTest.cpp FakeDevice.cpp ReplayTest.cpp)
 target_link_libraries(thunder-cuda-tests PRIVATE ThunderFakeDriver ThunderTestHarness)
 add_test(NAME cuda COMMAND thunder-cuda-tests)

@@ -1,63 +1,13 @@
 // Loading and launching GPU kernels, against stand-ins for the driver and for PyTorch's devices.
 
-#include "FakeDevice.h"
-#include "Harness.h"
-#include "Inputs/FakeDriver.h"
+#include "CudaFixture.h"
 
 #include <torch/csrc/profiler/stubs/base.h>
 
 #include <future>
-#include <sstream>
 
 namespace thunder::test {
 namespace {
-
-enum Parameter : uint8_t { Operand, Result, Workspace, Symbol };
-
-/// A graph from `%x` to `%y`, whose body can launch `@kernel`.
-struct Graph {
-  std::string device = "cuda:0";
-  std::string ptx = kGoodPtx;
-  std::string cubin;
-  std::string blocks = "floordiv(s0 + 127, 128)";
-  std::string body = R"(%y = thunder.launch "nvFusion0" @kernel(%x) : (!x) -> !x
-                             loc("torch.op"("demo.py":4:0)))";
-
-  std::string bytes() const {
-    std::ostringstream text;
-    text << "!x = !thunder.tensor<[s0], f32, \"" << device << "\">\n"
-         << "module attributes {thunder.gpu_ptx = \"" << ptx << "\", thunder.gpu_cubin = \""
-         << cubin << "\"} {\n"
-         << "func.func private @kernel(%x: !x) -> !x attributes {thunder.executor = \"nvvm\",\n"
-         << "  thunder.kernel = #thunder.kernel<[<function = \"first\", tasks = " << blocks
-         << ", grain = 128, scratch = 0>,\n"
-         << "    <function = \"second\", tasks = min(s0, 1), grain = 32, scratch = 0>]\n"
-         << "    symbols [s0] workspace 8*s0 overwrites [0, 0]>} { return %x : !x }\n"
-         << "func.func @graph(%x: !x) -> !x {\n"
-         << body << "\n return %y : !x } }";
-    return compile(text.str());
-  }
-};
-
-int64_t address(const IValue &tensor) { return int64_t(tensor.toTensor().const_data_ptr()); }
-
-class Cuda : public testing::Test {
-protected:
-  void SetUp() override {
-    driver = {};
-    fakeDevice() = {};
-  }
-  void TearDown() override {
-    EXPECT_TRUE(isThreadUntouched());
-    EXPECT_FALSE(driver.isCaptureVoid);
-  }
-
-  void beginCapture() { driver.capturing = fakeDevice().stream = &sideStream; }
-
-  FakeDriver &driver = fakeDriver();
-  at::Tensor x = onDevice(ramp({300}));
-  int sideStream = 0;
-};
 
 TEST_F(Cuda, PhasesGetTheirGridsAndArguments) {
   IValue y = Program(Graph().bytes()).run({x}).at(0);
@@ -83,6 +33,18 @@ TEST_F(Cuda, AnEmptyGridIsSkippedAndAHugeOneRaises) {
   EXPECT_TRUE(raises("needs 2147483648 blocks", [&] { program.run({x}); }));
   program.run({onDevice(ramp({1}))});
   EXPECT_EQ(driver.launches.at(0).blocks, unsigned(INT32_MAX));
+}
+
+TEST_F(Cuda, APhaseGetsItsScratchAsSharedMemoryEvenInACapture) {
+  Program program(Graph{.sharedBytes = "4*s0"}.bytes());
+  beginCapture();
+  for (int64_t length : {100, 20000, 300, 25000}) {
+    driver.launches.clear();
+    program.run({onDevice(ramp({length}))});
+    EXPECT_EQ(driver.launches.at(0).sharedBytes, 4 * length);
+    EXPECT_EQ(driver.launches.at(1).sharedBytes, 0U);
+  }
+  EXPECT_TRUE(raises("cuFuncSetAttribute", [&] { program.run({onDevice(ramp({30000}))}); }));
 }
 
 TEST_F(Cuda, EachCallAsksForTheCurrentStream) {
@@ -129,6 +91,15 @@ TEST_F(Cuda, BadPtxRaisesWithTheCompilersLog) {
   EXPECT_TRUE(raises("CUDA_ERROR_INVALID_PTX (in words) for the program's PTX:\nline 1; fatal: "
                      "syntax error (demo.py:4: torch.op)",
                      [&] { program.run({x}); }));
+}
+
+TEST_F(Cuda, AKernelWithMoreThan4KBOfParametersIsRefused) {
+  std::string ptx = std::string(kGoodPtx) + " .entry wide(.param .u64 p";
+  for (int parameter = 1; parameter < 512; ++parameter)
+    ptx += ", .param .u64 p";
+  Program(Graph{.ptx = ptx + ")"}.bytes()).run({x});
+  Program program(Graph{.ptx = ptx + ", .param .u64 p)"}.bytes());
+  EXPECT_TRUE(raises("uses too much parameter space", [&] { program.run({x}); }));
 }
 
 TEST_F(Cuda, AFailureNamesItsEntryPointAndTheProgramLivesOn) {
@@ -261,11 +232,6 @@ TEST_F(Cuda, AnInputOfOtherStridesIsCopiedOnItsDeviceAndViewsShareMemory) {
   EXPECT_TRUE(matches(onHost(y), ramp({4}) * 2));
 }
 
-const std::string kThreeLaunches = R"(
-    %a = thunder.launch "nvFusion0" @kernel(%x) : (!x) -> !x loc("torch.op"("demo.py":4:0))
-    %b = thunder.launch "nvFusion1" @kernel(%a) : (!x) -> !x loc(unknown)
-    %y = thunder.launch "nvFusion2" @kernel(%b) : (!x) -> !x loc(unknown))";
-
 /// Holds the ranges, with a ")" for the end of each.
 struct Nvtx final : torch::profiler::impl::ProfilerStubs {
   using Event = torch::profiler::impl::ProfilerVoidEventStub;
@@ -300,29 +266,6 @@ TEST_F(Cuda, EachStepOfACallWithACudaInputHasAnNvtxRange) {
   std::string first = "nvFusion0 (demo.py:4: torch.op)";
   EXPECT_EQ(nvtx.log,
             (std::vector<std::string>{first, ")", "nvFusion1", ")", "nvFusion2", ")", first, ")"}));
-}
-
-TEST_F(Cuda, KernelsAreRecordedOnceButNotWithinTheHostsCapture) {
-  struct Recorder final : runtime::GraphRecorder {
-    Replay record(c10::Device, const std::function<bool()> &work) override {
-      return work() ? Replay([] {}) : nullptr;
-    }
-  };
-  auto recorder = std::make_shared<Recorder>();
-  Program program(Graph{.body = kThreeLaunches}.bytes(), {}, {.recorder = recorder});
-  // Here no memory outlives its capture, so the results' copies must not be made.
-  fakeDevice().skipsCopies = true;
-  for (int call = 0; call < 8; ++call)
-    EXPECT_EQ(program.run({x}).at(0).toTensor().sizes(), x.sizes());
-  EXPECT_EQ(driver.launches.size(), 5U * 6);
-  EXPECT_EQ(recorder->recordings, 1);
-  EXPECT_EQ(recorder->bytesCopiedIn, 0);
-  EXPECT_EQ(recorder->bytesCopiedOut, 4 * 1200);
-
-  beginCapture();
-  program.run({x});
-  EXPECT_EQ(driver.launches.size(), 6U * 6);
-  EXPECT_EQ(recorder->replays, 4);
 }
 
 } // namespace

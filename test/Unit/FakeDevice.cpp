@@ -1,10 +1,13 @@
 #include "FakeDevice.h"
 
+#include <ATen/Context.h>
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/empty_strided.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
+
+#include <cstring>
 
 namespace thunder::test {
 namespace {
@@ -21,7 +24,10 @@ at::Tensor emptyStrided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
     c10::DataPtr allocate(size_t bytes) override {
       fakeDevice().allocations.push_back(bytes);
       void *data = std::malloc(bytes + 1);
-      return {data, data, std::free, device};
+      if (!fakeDevice().capture)
+        return {data, data, std::free, device};
+      fakeDevice().capture->memory.emplace_back(data, std::free);
+      return {data, device};
     }
     void copy_data(void *to, const void *from, size_t bytes) const override {
       default_copy_data(to, from, bytes);
@@ -31,13 +37,17 @@ at::Tensor emptyStrided(c10::IntArrayRef sizes, c10::IntArrayRef strides,
   };
   thread_local Allocator allocator;
   allocator.device = *device;
-  return at::detail::empty_strided_generic(sizes, strides, &allocator,
-                                           c10::DispatchKeySet(c10::DispatchKey::CUDA), *dtype);
+  at::Tensor tensor = at::detail::empty_strided_generic(
+      sizes, strides, &allocator, c10::DispatchKeySet(c10::DispatchKey::CUDA), *dtype);
+  if (size_t bytes = tensor.storage().nbytes();
+      bytes > 0 && at::globalContext().deterministicAlgorithms() &&
+      at::globalContext().deterministicFillUninitializedMemory())
+    enqueue([data = tensor.data_ptr(), bytes] { std::memset(data, 0xFF, bytes); });
+  return tensor;
 }
 
 at::Tensor &copy(at::Tensor &to, const at::Tensor &from, bool) {
-  if (!fakeDevice().skipsCopies)
-    onHost(to).copy_(onHost(from));
+  enqueue([to = onHost(to), from = onHost(from)] { to.copy_(from); });
   return to;
 }
 
@@ -53,6 +63,13 @@ TORCH_LIBRARY_IMPL(aten, CUDA, library) {
 FakeDevice &fakeDevice() {
   thread_local FakeDevice state;
   return state;
+}
+
+void enqueue(std::function<void()> work) {
+  if (FakeCapture *capture = fakeDevice().capture)
+    capture->work.push_back(std::move(work));
+  else
+    work();
 }
 
 at::Tensor onDevice(const at::Tensor &tensor, c10::DeviceIndex device) {

@@ -42,8 +42,9 @@ public:
   virtual ~GraphRecorder();
 
   /// Calls `work`, and records what that enqueues instead of running it. Gives null if `work`
-  /// returns false or the capture is void. What `work` allocates must keep its address while the
-  /// replay lives, but all that are replayed on the same stream may share that memory.
+  /// returns false or the capture is void. What `work` allocates and frees must stay mapped while
+  /// the replay lives, between replays too, but all that are replayed on the same stream may share
+  /// that memory. With an allocator that cannot promise this, give null and do not call `work`.
   virtual Replay record(c10::Device device, const std::function<bool()> &work) = 0;
 
   const c10::DeviceType deviceType;

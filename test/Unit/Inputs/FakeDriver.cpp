@@ -6,9 +6,11 @@
 #include <cuda.h>
 #pragma GCC visibility pop
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 #include <list>
+#include <map>
 #include <mutex>
 #include <span>
 
@@ -19,6 +21,8 @@ struct CUctx_st {
 struct CUfunc_st {
   std::string name;
   CUmodule module;
+  size_t parameters;
+  unsigned mostSharedBytes = 48 << 10;
 };
 struct CUmod_st {
   std::string image;
@@ -31,6 +35,9 @@ struct CUmod_st {
 namespace {
 
 constexpr size_t kParameters = 4;
+/// For PTX before version 8.1, and for any PTX before sm_70.
+constexpr size_t kMostParameterBytes = 4096;
+constexpr int kMostSharedBytes = 99 << 10;
 
 thunder::test::FakeDriver state;
 std::mutex mutex;
@@ -69,7 +76,30 @@ CUresult enterUnsafe(const char *name, Body body) {
   });
 }
 
-void writeErrorLog(std::span<CUjit_option> options, void **values) {
+/// The number of parameters of each kernel that the PTX declares.
+std::map<std::string, size_t> declaredKernels(std::string_view ptx) {
+  constexpr std::string_view kEntry = ".entry ";
+  std::map<std::string, size_t> kernels;
+  for (size_t at = ptx.find(kEntry); at != std::string_view::npos; at = ptx.find(kEntry, at)) {
+    at += kEntry.size();
+    std::string_view header = ptx.substr(at, ptx.find(')', at) - at);
+    kernels[std::string(header.substr(0, header.find('(')))] = 1 + std::ranges::count(header, ',');
+  }
+  return kernels;
+}
+
+/// What the driver's compiler has against an image. Null if nothing.
+const char *objection(const std::string &image) {
+  if (!image.starts_with(thunder::test::kGoodPtx) && image != thunder::test::kGoodCubin &&
+      image.find(".address_size 64") == std::string::npos)
+    return "line 1; fatal: syntax error";
+  for (const auto &[name, parameters] : declaredKernels(image))
+    if (parameters * sizeof(int64_t) > kMostParameterBytes)
+      return "error: entry function uses too much parameter space";
+  return nullptr;
+}
+
+void writeErrorLog(std::span<CUjit_option> options, void **values, const char *text) {
   char *log = nullptr;
   size_t bytes = 0;
   for (size_t i = 0; i < options.size(); ++i) {
@@ -79,7 +109,7 @@ void writeErrorLog(std::span<CUjit_option> options, void **values) {
       bytes = reinterpret_cast<size_t>(values[i]);
   }
   if (log)
-    std::snprintf(log, bytes, "line 1; fatal: syntax error");
+    std::snprintf(log, bytes, "%s", text);
 }
 
 } // namespace
@@ -178,8 +208,8 @@ CUresult cuModuleLoadDataEx(CUmodule *module, const void *image, unsigned option
                             CUjit_option *options, void **values) {
   return enterUnsafe(__func__, [&] {
     std::string text = static_cast<const char *>(image);
-    if (text != thunder::test::kGoodPtx && text != thunder::test::kGoodCubin) {
-      writeErrorLog({options, optionCount}, values);
+    if (const char *error = objection(text)) {
+      writeErrorLog({options, optionCount}, values, error);
       return text.ends_with("cubin") ? CUDA_ERROR_NO_BINARY_FOR_GPU : CUDA_ERROR_INVALID_PTX;
     }
     *module = &modules.emplace_back(CUmod_st{text, currentContext()});
@@ -203,7 +233,18 @@ CUresult cuModuleGetFunction(CUfunction *function, CUmodule module, const char *
   return enterUnsafe(__func__, [&] {
     if (!module->isLoaded || module->context != currentContext())
       return CUDA_ERROR_INVALID_HANDLE;
-    *function = &module->functions.emplace_back(CUfunc_st{name, module});
+    std::map<std::string, size_t> declared = declaredKernels(module->image);
+    size_t parameters = declared.contains(name) ? declared[name] : kParameters;
+    *function = &module->functions.emplace_back(CUfunc_st{name, module, parameters});
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuFuncSetAttribute(CUfunction hfunc, CUfunction_attribute attrib, int value) {
+  return enterUnsafe(__func__, [&] {
+    if (attrib != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES || value > kMostSharedBytes)
+      return CUDA_ERROR_INVALID_VALUE;
+    hfunc->mostSharedBytes = value;
     return CUDA_SUCCESS;
   });
 }
@@ -216,13 +257,16 @@ CUresult cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, uns
     if (!module->isLoaded || module->context != currentContext())
       return CUDA_ERROR_INVALID_HANDLE;
     if (gridX == 0 || gridX > INT32_MAX || blockX == 0 || blockX > 1024 || gridY != 1 ||
-        gridZ != 1 || blockY != 1 || blockZ != 1 || sharedBytes != 0 || !parameters || extra)
+        gridZ != 1 || blockY != 1 || blockZ != 1 || sharedBytes > function->mostSharedBytes ||
+        !parameters || extra)
       return CUDA_ERROR_INVALID_VALUE;
     std::vector<int64_t> arguments;
-    for (void *parameter : std::span(parameters, kParameters))
+    for (void *parameter : std::span(parameters, function->parameters))
       arguments.push_back(*static_cast<const int64_t *>(parameter));
-    state.launches.push_back(
-        {function->name, module->image, module->context->device, stream, gridX, blockX, arguments});
+    state.launches.push_back({function->name, module->image, module->context->device, stream, gridX,
+                              blockX, arguments, sharedBytes});
+    if (state.onLaunch)
+      state.onLaunch(state.launches.back());
     return CUDA_SUCCESS;
   });
 }

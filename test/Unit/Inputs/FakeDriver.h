@@ -3,16 +3,17 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
 namespace thunder::test {
 
-/// The images that it accepts.
+/// The images that it accepts, besides the compiler's own PTX.
 inline constexpr const char *kGoodPtx = "good PTX";
 inline constexpr const char *kGoodCubin = "good cubin";
 
-/// Every kernel has four parameters.
+/// A kernel has four parameters, unless the PTX declares it.
 struct RecordedLaunch {
   std::string kernel;
   std::string image;
@@ -21,6 +22,7 @@ struct RecordedLaunch {
   unsigned blocks;
   unsigned threads;
   std::vector<int64_t> arguments;
+  unsigned sharedBytes;
 };
 
 struct FakeDriver {
@@ -30,6 +32,9 @@ struct FakeDriver {
   void *capturing = nullptr;
   /// Whether the process is past the driver's shutdown.
   bool isShutDown = false;
+
+  /// Stands for the kernels' code.
+  std::function<void(const RecordedLaunch &)> onLaunch;
 
   std::vector<RecordedLaunch> launches;
   int loads = 0;
