@@ -14,7 +14,7 @@ from torch.fx import GraphModule
 
 from thunder import _C
 from thunder.cache.tracing import GraphCode, Traced, cacheable, tracing_cache
-from thunder.capture import mutation, training
+from thunder.capture import mutation, streams, training
 from thunder.capture.attention import attention_priority
 from thunder.capture.direct import PlainConvention, plain_convention, with_direct_calls
 from thunder.capture.inputs import InputNames
@@ -59,6 +59,9 @@ class GraphCompiler:
         self, module: GraphModule, inputs: Sequence[Any], *, lazy_backward: bool
     ) -> Callable[..., Any]:
         """With `lazy_backward`, a backward graph may wait to be compiled until it first runs."""
+        if streams.are_used(module):
+            self.reporter = Reporter(module, inputs, self._executors, self._options)
+            return streams.honoured(module, self._compile_part)
         trains_fused = (
             any(executor.name in ("cpu", "nvvm") for executor in self._executors)
             and torch.is_grad_enabled()
@@ -98,6 +101,12 @@ class GraphCompiler:
             return compiled
         absent = list(backward.traced.imported.literal_outputs) if backward else []
         return with_direct_calls(compiled, forward.traced.convention, forward, backward, absent)
+
+    def _compile_part(self, part: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        compiler = GraphCompiler(part, self._executors, self._options)
+        compiled = compiler.compile(part, inputs, lazy_backward=False)
+        self.forward, self.backward = compiler.forward, compiler.backward
+        return compiled
 
     def _trace(
         self, module: GraphModule, inputs: Sequence[Any], *, trains_fused: bool
