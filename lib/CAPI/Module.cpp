@@ -5,10 +5,12 @@
 #include "thunder/Dialect/Types.h"
 #include "thunder/Export/Export.h"
 #include "thunder/Pipelines/Pipelines.h"
+#include "thunder/Trace/Plans.h"
 #include "thunder/Trace/Regions.h"
 #include "thunder/Trace/Repro.h"
 #include "thunder/Trace/Source.h"
 #include "thunder/Trace/Trace.h"
+#include "thunder/Tuning/Kernels.h"
 
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
@@ -146,6 +148,14 @@ bool thunderModulePrintTrace(ThunderModule *module, ThunderTraceOptions options,
 bool thunderModulePrintRepro(ThunderModule *module, ThunderString region, ThunderSink sink) {
   return attempt(module,
                  [&] { return writeIfMade(printRepro(*module->op, unwrap(region)), sink); });
+}
+
+bool thunderModulePrintPlans(ThunderModule *module, ThunderString label, ThunderSink sink) {
+  return attempt(module, [&] { return writeIfMade(printPlans(*module->op, unwrap(label)), sink); });
+}
+
+bool thunderModuleDescribeKernels(ThunderModule *module, ThunderSink sink) {
+  return attempt(module, [&] { return writeIfMade(tuning::describeKernels(*module->op), sink); });
 }
 
 bool thunderModuleObserveLaunches(ThunderModule *module) {

@@ -3,8 +3,10 @@
 #include "thunder/CAPI/Compiler.h"
 #include "thunder/Export/Export.h"
 #include "thunder/Pipelines/Pipelines.h"
+#include "thunder/Trace/Plans.h"
 #include "thunder/Trace/Repro.h"
 #include "thunder/Trace/Trace.h"
+#include "thunder/Tuning/Kernels.h"
 
 #include "mlir/IR/AsmState.h"
 #include "mlir/IR/DialectRegistry.h"
@@ -114,25 +116,31 @@ int thunderOptMain(int argc, char **argv) {
 int thunderTranslateMain(int argc, char **argv) {
   // A trace asks the executors, which come with the passes, what kind of region is theirs.
   thunder::registerPasses();
-  enum class Target : uint8_t { Trace, Repro, Program };
+  enum class Target : uint8_t { Trace, Repro, Plan, Kernels, Program };
   static cl::OptionCategory category("Translation options");
   static cl::opt<Target> target(
       cl::desc("What to write"), cl::Required, cl::cat(category),
       cl::values(
           clEnumValN(Target::Trace, "to-trace", "Any stage, as Python"),
           clEnumValN(Target::Repro, "to-repro", "Any stage, as a script that compares with eager"),
+          clEnumValN(Target::Plan, "to-plan", "Outlined kernels, as loop nests"),
+          clEnumValN(Target::Kernels, "to-kernels", "Scheduled kernels, as JSON for a tuner"),
           clEnumValN(Target::Program, "to-program", "The last stage, as the runtime loads it")));
   static cl::opt<int> depth("depth", cl::init(-1), cl::cat(category),
                             cl::desc("The levels of operations that a trace shows; -1 is all"));
   static cl::opt<std::string> region("region", cl::cat(category), cl::value_desc("label"),
-                                     cl::desc("The one region that a script is about"));
+                                     cl::desc("The one region that a script or a plan is about"));
   return runTool(argc, argv, "Translates Thunder's MLIR\n", [](auto input, auto &output) {
     return translate(
         std::move(input), output, [](mlir::ModuleOp module) -> llvm::FailureOr<std::string> {
           if (target == Target::Repro)
             return thunder::printRepro(module, region);
+          if (target == Target::Plan)
+            return thunder::printPlans(module, region);
           if (region.getNumOccurrences() != 0)
-            return mlir::emitError(module.getLoc()) << "--region goes with --to-repro only";
+            return mlir::emitError(module.getLoc()) << "--region goes with --to-repro or --to-plan";
+          if (target == Target::Kernels)
+            return thunder::tuning::describeKernels(module);
           return target == Target::Program ? thunder::exportProgram(module)
                                            : thunder::printTrace(module, {.depth = depth});
         });

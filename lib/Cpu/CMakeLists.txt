@@ -1,4 +1,5 @@
 thunder_library(ThunderCpu
+  Candidates.cpp
   CpuExecutor.cpp
   Link.cpp
   Lower.cpp

@@ -54,7 +54,16 @@ struct CpuSchedule : impl::CpuSchedulePassBase<CpuSchedule> {
     if (failed(plan))
       return signalPassFailure();
     double cache = cacheBytes == 0 ? processor->cacheBytes() : double(cacheBytes);
-    recordSchedule(function, chooseSchedule(*plan, {bits, threads, cache}));
+    Machine machine{bits, threads, cache};
+    auto spell = [&](const Schedule &schedule) { return attributeOf(&getContext(), schedule); };
+    if (!function->hasAttr(kScheduleAttr))
+      function->setAttr(kScheduleAttr, spell(chooseSchedule(*plan, machine)));
+    FailureOr<Schedule> schedule = readSchedule(function, *plan);
+    if (failed(schedule))
+      return signalPassFailure();
+    if (candidates)
+      kernel::writeCandidates(
+          function, llvm::map_to_vector(candidateSchedules(*plan, machine, *schedule), spell));
   }
 };
 

@@ -200,20 +200,27 @@ double estimateProducts(const ProductLayout &layout, unsigned threads) {
   return task * std::ceil(tasks / threads) * (crowds ? kCrowding : 1);
 }
 
-Schedule chooseProductSchedule(const Plan &plan, const Machine &machine) {
-  Schedule best;
-  double shortest = INFINITY;
+SmallVector<Schedule> productSchedules(const Plan &plan, const Machine &machine) {
+  SmallVector<Schedule> found;
+  SmallVector<double> times;
+  // Rounding errors must not settle a tie.
+  auto isShorter = [](double time, double other) { return time < 0.999 * other; };
   auto consider = [&](ProductLayout layout) {
+    Schedule best = layout.schedule;
+    double shortest = INFINITY;
     // Every way to deal the threads out over rows and columns, or to leave them to the batch.
     for (unsigned parts = 1; parts <= machine.threads; ++parts)
       for (unsigned columnParts : {1U, machine.threads / parts}) {
         layout.schedule.parts = parts;
         layout.schedule.columnParts = columnParts;
-        if (double time = estimateProducts(layout, machine.threads); time < 0.999 * shortest) {
+        if (double time = estimateProducts(layout, machine.threads); isShorter(time, shortest)) {
           shortest = time;
           best = layout.schedule;
         }
       }
+    double *slower = llvm::find_if(times, [&](double time) { return isShorter(shortest, time); });
+    found.insert(found.begin() + (slower - times.begin()), best);
+    times.insert(slower, shortest);
   };
   for (unsigned columns : kernel::axesIn(plan.kept()))
     for (unsigned rows : kernel::axesIn(plan.allAxes()))
@@ -228,7 +235,12 @@ Schedule chooseProductSchedule(const Plan &plan, const Machine &machine) {
           consider(*layout);
         }
       }
-  return best;
+  return found;
+}
+
+Schedule chooseProductSchedule(const Plan &plan, const Machine &machine) {
+  SmallVector<Schedule> found = productSchedules(plan, machine);
+  return found.empty() ? Schedule() : found.front();
 }
 
 std::optional<std::string> whyLibraryMultiplies(Operation *matmul) {

@@ -88,7 +88,7 @@ void chooseElementwise(const Plan &plan, Schedule &schedule) {
     return;
   }
   if (std::optional<unsigned> across = tileAxisOf(plan))
-    schedule = {.style = Style::Tiles, .axis = last, .chunk = kTileChunk, .tileAxis = *across};
+    schedule = {.style = Style::Tiles, .axis = last, .tileAxis = *across};
 }
 
 void chooseReduction(const Plan &plan, const Machine &machine, Schedule &schedule) {
@@ -147,18 +147,6 @@ unsigned chooseParts(const Plan &plan, const Machine &machine, const Schedule &s
   return unsigned(std::clamp<double>(std::min(rows, worthwhile), 1, machine.threads));
 }
 
-/// The processor's own prefetcher stops at each page, and a long loop body leaves it too little to
-/// go on.
-unsigned chooseLookahead(const Plan &plan, const Schedule &schedule) {
-  if (schedule.style == Style::Tiles)
-    return 16;
-  if (schedule.style != Style::Elementwise && schedule.style != Style::SplitColumns)
-    return 0;
-  if (schedule.style == Style::Elementwise && streamingAxis(plan, schedule) == schedule.axis)
-    return kChunk;
-  return unsigned(std::ceil(kChunk / std::max(plan.hints(plan.extents[schedule.axis]), 1.0)));
-}
-
 /// Whether most of a kernel's results would have left the cache before the next one reads them.
 bool outgrowsCache(const Plan &plan, const Machine &machine) {
   // The cache also holds weights, and what other cores work on.
@@ -173,6 +161,18 @@ bool outgrowsCache(const Plan &plan, const Machine &machine) {
 }
 
 } // namespace
+
+/// The processor's own prefetcher stops at each page, and a long loop body leaves it too little to
+/// go on.
+unsigned chooseLookahead(const Plan &plan, const Schedule &schedule) {
+  if (schedule.style == Style::Tiles)
+    return 16;
+  if (schedule.style != Style::Elementwise && schedule.style != Style::SplitColumns)
+    return 0;
+  if (schedule.style == Style::Elementwise && streamingAxis(plan, schedule) == schedule.axis)
+    return kChunk;
+  return unsigned(std::ceil(kChunk / std::max(plan.hints(plan.extents[schedule.axis]), 1.0)));
+}
 
 unsigned streamingAxis(const Plan &plan, const Schedule &schedule) {
   bool isLong = plan.hints(plan.extents[schedule.axis]) > 8 * kChunk;
@@ -199,11 +199,20 @@ Schedule chooseSchedule(const Plan &plan, const Machine &machine) {
   }
   if (plan.extents.empty())
     return {};
-  Schedule schedule{.axis = lastOf(plan.allAxes()), .chunk = kChunk};
+  Schedule schedule{.axis = lastOf(plan.allAxes())};
   if (plan.reduced == 0)
     chooseElementwise(plan, schedule);
   else
     chooseReduction(plan, machine, schedule);
+  return completeSchedule(plan, machine, schedule.style, schedule.axis, schedule.tileAxis);
+}
+
+Schedule completeSchedule(const Plan &plan, const Machine &machine, Style style, unsigned axis,
+                          unsigned tileAxis) {
+  Schedule schedule{.style = style,
+                    .axis = axis,
+                    .chunk = style == Style::Tiles ? kTileChunk : kChunk,
+                    .tileAxis = tileAxis};
   chooseLanes(plan, machine, schedule);
   if (schedule.style == Style::Rows || schedule.style == Style::SplitRows)
     schedule.chunk = kAddsPerLane * schedule.lanes;

@@ -72,10 +72,21 @@ bool allowsSerialLanes(const kernel::Plan &plan);
 /// The axis of an elementwise kernel along which its inputs are prefetched.
 unsigned streamingAxis(const kernel::Plan &plan, const Schedule &schedule);
 Schedule chooseSchedule(const kernel::Plan &plan, const Machine &machine);
+/// Chooses the numbers for a style that is neither serial nor for products.
+Schedule completeSchedule(const kernel::Plan &plan, const Machine &machine, Style style,
+                          unsigned axis, unsigned tileAxis);
+/// The value of `ahead` for a kernel that prefetches.
+unsigned chooseLookahead(const kernel::Plan &plan, const Schedule &schedule);
+/// The valid schedules that are worth timing beside `own`, the most promising first. They may
+/// repeat.
+SmallVector<Schedule> candidateSchedules(const kernel::Plan &plan, const Machine &machine,
+                                         const Schedule &own);
 /// On one thread, and without the cost of a launch.
 double estimateNanoseconds(const kernel::Plan &plan, const Schedule &schedule);
 
-void recordSchedule(Operation *function, Schedule schedule);
+/// Whether `readSchedule` would accept it.
+bool isValid(Schedule schedule, const kernel::Plan &plan);
+Attribute attributeOf(mlir::MLIRContext *context, Schedule schedule);
 /// Reads a function's schedule, or emits an error if it is missing or cannot compute `plan`.
 FailureOr<Schedule> readSchedule(Operation *function, const kernel::Plan &plan);
 

@@ -1,96 +1,138 @@
 #include "ProductLayout.h"
 
-#include <bit>
+#include "thunder/Cpu/Passes.h"
+#include "thunder/Dialect/Schedules.h"
 
 namespace thunder::cpu {
 namespace {
 
 constexpr StringRef kStyleNames[] = {"elementwise",   "tiles",  "rows",   "columns", "split_rows",
                                      "split_columns", "serial", "panels", "streams", "dots"};
-constexpr int64_t kMaxLanes = 64;
-constexpr int64_t kMaxRows = 16;
 
-bool canMultiply(const Schedule &schedule, const kernel::Plan &plan) {
-  std::optional<ProductLayout> layout = ProductLayout::of(plan, schedule);
-  bool isDots = schedule.style == Style::Dots;
-  if (!layout || schedule.rows == 0 || schedule.rows > kMaxRows || schedule.columnParts == 0 ||
-      schedule.tailLanes < 4 || schedule.chunk % layout->columnGranule() != 0 ||
-      (isDots ? schedule.depth != 0
-              : schedule.depth == 0 ||
-                    schedule.depth % (schedule.style == Style::Panels ? 8 : 4) != 0 ||
-                    schedule.lanes < 16))
-    return false;
-  return llvm::all_of(layout->products, [&](const Product &product) {
-    return isDots ? product.tall.deep == 1 && product.wide.deep == 1
-                  : schedule.style == Style::Panels || product.wide.across == 1;
-  });
+SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
+  using enum Style;
+  using kernel::powersOfTwo;
+  using kernel::styleSet;
+  constexpr kernel::StyleSet kProducts = styleSet(Panels, Streams, Dots);
+  return {{"axis", &s.axis, 0, {0, 63}},
+          {"lanes", &s.lanes, 1, powersOfTwo(1, 64)},
+          {"tail_lanes", &s.tailLanes, 1, powersOfTwo(1, 64)},
+          {"chunk", &s.chunk, 1, {1}},
+          {"parts", &s.parts, 1, {1}, styleSet(Rows, SplitRows, SplitColumns) | kProducts},
+          {"tile_axis", &s.tileAxis, 0, {0, 63}, styleSet(Tiles) | kProducts},
+          {"bypass", &s.bypass, 0, {0, 1}, ~kProducts},
+          {"ahead", &s.ahead, 0, {}, styleSet(Elementwise, Tiles, SplitColumns, Streams, Dots)},
+          {"column_parts", &s.columnParts, 1, {1}, kProducts},
+          {"rows", &s.rows, 1, {1, 16}, kProducts},
+          {"depth", &s.depth, 0, {4}, styleSet(Panels, Streams)}};
 }
 
-bool canCompute(const Schedule &schedule, const kernel::Plan &plan) {
-  if ((schedule.style == Style::Serial) != (plan.ordered != nullptr) ||
-      isForProducts(schedule.style) != plan.multiplies())
-    return false;
+StringRef whyCannotMultiply(const Schedule &s, const kernel::Plan &plan) {
+  std::optional<ProductLayout> layout = ProductLayout::of(plan, s);
+  if (!layout)
+    return "'axis' must be the product's columns, and 'tile_axis' its rows";
+  if (s.tailLanes < 4 || s.chunk % layout->columnGranule() != 0)
+    return "'tail_lanes' must be at least 4, and 'chunk' a multiple of twice that";
+  if (s.style != Style::Dots && (s.depth % (s.style == Style::Panels ? 8 : 4) != 0 || s.lanes < 16))
+    return "'lanes' must be at least 16, and 'depth' a multiple of 4, or of 8 for panels";
+  for (const Product &product : layout->products) {
+    if (s.style == Style::Dots && (product.tall.deep != 1 || product.wide.deep != 1))
+      return "both factors must be contiguous along the depth";
+    if (s.style == Style::Streams && product.wide.across != 1)
+      return "the wide factor must be contiguous along 'axis'";
+  }
+  return {};
+}
+
+StringRef whyCannotReduce(const Schedule &s, const kernel::Plan &plan) {
+  bool isAlongRows = s.style == Style::Rows || s.style == Style::SplitRows;
+  if (plan.reduced == 0)
+    return "the style is for reductions, and the kernel has none";
+  if (((isAlongRows ? plan.reduced : plan.kept()) >> s.axis) != 1)
+    return isAlongRows ? "'axis' must be the last one that is reduced"
+                       : "'axis' must be the last one that is not reduced";
+  if (!plan.crossReductions().empty())
+    return s.style == Style::Rows ? "" : "only the style \"rows\" reduces rows and columns at once";
+  if (s.style == Style::Rows)
+    return s.parts == 1 ? "" : "'parts' needs the style \"split_rows\"";
+  if (s.style != Style::Columns && plan.numPasses() != 1)
+    return "a kernel of several passes cannot be split";
+  return {};
+}
+
+StringRef whyCannotCompute(const Schedule &s, const kernel::Plan &plan) {
+  if ((s.style == Style::Serial) != (plan.ordered != nullptr))
+    return "scans and scatters, and nothing else, take the style \"serial\"";
+  if (isForProducts(s.style) != plan.multiplies())
+    return "products, and nothing else, take the styles \"panels\", \"streams\" and \"dots\"";
   if (plan.extents.empty())
-    return schedule.style == Style::Elementwise || schedule.style == Style::Serial;
+    return s.style == Style::Elementwise || s.style == Style::Serial ? "" : "it has no loops";
   size_t last = plan.extents.size() - 1;
-  if (schedule.axis > last || !std::has_single_bit(schedule.lanes) || schedule.lanes > kMaxLanes ||
-      !std::has_single_bit(schedule.tailLanes) || schedule.tailLanes > schedule.lanes ||
-      schedule.chunk == 0 || schedule.chunk % schedule.lanes != 0 || schedule.parts == 0)
-    return false;
-  bool alongReduced = (plan.reduced & kernel::only(schedule.axis)) != 0;
-  bool alongLastReduced = (plan.reduced >> schedule.axis) == 1;
-  bool alongLastKept = (plan.kept() >> schedule.axis) == 1;
-  bool plain = plan.reduced != 0 && plan.crossReductions().empty();
-  switch (schedule.style) {
-  case Style::Elementwise:
-    return plan.reduced == 0;
+  if (s.axis > last)
+    return "'axis' is past the last one";
+  if (s.tailLanes > s.lanes || s.chunk % s.lanes != 0)
+    return "'lanes' must divide 'chunk', and be at least 'tail_lanes'";
+  switch (s.style) {
   case Style::Tiles:
-    return plan.reduced == 0 && schedule.axis == last && schedule.tileAxis < last;
+    if (s.axis != last || s.tileAxis >= last)
+      return "'axis' must be the last one, and 'tile_axis' an earlier one";
+    [[fallthrough]];
+  case Style::Elementwise:
+    return plan.reduced == 0 ? "" : "the style has no reductions";
   case Style::Rows:
-    return alongLastReduced;
   case Style::Columns:
-    return plain && !alongReduced && alongLastKept;
   case Style::SplitRows:
-    return plain && alongLastReduced && plan.numPasses() == 1;
   case Style::SplitColumns:
-    return plain && alongLastKept && plan.numPasses() == 1;
+    return whyCannotReduce(s, plan);
   case Style::Serial:
-    return schedule.axis == last && (schedule.lanes == 1 || allowsSerialLanes(plan));
+    if (s.axis != last)
+      return "'axis' must be the last one";
+    return s.lanes == 1 || allowsSerialLanes(plan) ? ""
+                                                   : "'lanes' must be 1, or lanes would collide";
   case Style::Panels:
   case Style::Streams:
   case Style::Dots:
-    return canMultiply(schedule, plan);
+    break;
   }
-  return false;
+  return whyCannotMultiply(s, plan);
 }
 
-SmallVector<kernel::ScheduleField> fieldsOf(Schedule &schedule) {
-  return {{"axis", &schedule.axis, 0},
-          {"lanes", &schedule.lanes, 1},
-          {"tail_lanes", &schedule.tailLanes, 1},
-          {"chunk", &schedule.chunk, 1},
-          {"parts", &schedule.parts, 1},
-          {"tile_axis", &schedule.tileAxis, 0},
-          {"bypass", &schedule.bypass, 0},
-          {"ahead", &schedule.ahead, 0},
-          {"column_parts", &schedule.columnParts, 1},
-          {"rows", &schedule.rows, 1},
-          {"depth", &schedule.depth, 0}};
+LogicalResult verifyCpuSchedule(Operation *op, Attribute attribute) {
+  Schedule schedule;
+  return verifyScheduleFields(op, attribute, kStyleNames, fieldsOf(schedule));
+}
+
+FailureOr<unsigned> followCpuSchedule(Operation *function, kernel::Plan &plan) {
+  FailureOr<Schedule> schedule = readSchedule(function, plan);
+  if (failed(schedule))
+    return failure();
+  return schedule->style == Style::Dots ? kernel::axesIn(plan.reduced).back() : schedule->axis;
 }
 
 } // namespace
 
-void recordSchedule(Operation *function, Schedule schedule) {
-  writeScheduleFields(function, kStyleNames[unsigned(schedule.style)], fieldsOf(schedule));
+void registerCpuSchedules(mlir::DialectRegistry &registry) {
+  registry.addExtension(+[](mlir::MLIRContext *, ThunderDialect *dialect) {
+    setScheduleRules(*dialect, kExecutorName, {verifyCpuSchedule, followCpuSchedule});
+  });
+}
+
+bool isValid(Schedule schedule, const kernel::Plan &plan) {
+  return areWellFormed(fieldsOf(schedule), unsigned(schedule.style)) &&
+         whyCannotCompute(schedule, plan).empty();
+}
+
+Attribute attributeOf(mlir::MLIRContext *context, Schedule schedule) {
+  return scheduleAttr(context, kStyleNames[unsigned(schedule.style)], fieldsOf(schedule));
 }
 
 FailureOr<Schedule> readSchedule(Operation *function, const kernel::Plan &plan) {
   Schedule schedule;
-  auto accept = [&](unsigned style) {
+  auto whyNot = [&](unsigned style) {
     schedule.style = Style(style);
-    return canCompute(schedule, plan);
+    return whyCannotCompute(schedule, plan);
   };
-  if (failed(readScheduleFields(function, plan, kStyleNames, fieldsOf(schedule), accept)))
+  if (failed(readScheduleFields(function, plan, kStyleNames, fieldsOf(schedule), whyNot)))
     return failure();
   return schedule;
 }

@@ -8,6 +8,7 @@ thunder_library(ThunderDialect
   PrimFolds.cpp
   Prims.cpp
   PrimVerifiers.cpp
+  Schedules.cpp
   Schema.cpp
   Types.cpp
   Views.cpp

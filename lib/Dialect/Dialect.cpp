@@ -1,4 +1,4 @@
-#include "thunder/Dialect/Types.h"
+#include "thunder/Dialect/Schedules.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 
@@ -22,6 +22,8 @@ LogicalResult ThunderDialect::verifyOperationAttribute(Operation *op, mlir::Name
     return op->emitOpError() << "needs a string for " << named.getName() << ", not " << value;
   if (named.getName() == kGpuAttr && !isa<GpuAttr>(value))
     return op->emitOpError() << "needs a #thunder.gpu for " << named.getName() << ", not " << value;
+  if (named.getName() == kScheduleAttr)
+    return verifySchedule(op, value);
   if (named.getName() == kHintsAttr) {
     auto hints = dyn_cast<mlir::DictionaryAttr>(value);
     if (!hints || !llvm::all_of(hints, [](mlir::NamedAttribute hint) {

@@ -1,4 +1,5 @@
 thunder_library(ThunderGpu
+  Candidates.cpp
   Description.cpp
   GpuExecutor.cpp
   Maps.cpp

@@ -1,8 +1,10 @@
+#include "Candidates.h"
 #include "Phase.h"
 
 #include "thunder/Dialect/Traits.h"
 #include "thunder/Executors/Executor.h"
 #include "thunder/Gpu/Passes.h"
+#include "thunder/Kernel/ScheduleFields.h"
 #include "thunder/Kernel/Streaming.h"
 #include "thunder/Nvvm/Attributes.h"
 
@@ -55,13 +57,23 @@ class GpuExecutor : public Fuser {
 };
 
 struct GpuSchedule : impl::GpuSchedulePassBase<GpuSchedule> {
+  using Base::Base;
+
   void runOnOperation() override {
     if (claimantOf(getOperation()) != kExecutorName)
       return;
     FailureOr<kernel::Plan> plan = kernel::analyzeFunction(getOperation());
     if (failed(plan))
       return signalPassFailure();
-    recordSchedule(getOperation(), chooseSchedule(*plan));
+    if (!getOperation()->hasAttr(kScheduleAttr))
+      recordSchedule(getOperation(), chooseSchedule(*plan));
+    FailureOr<Schedule> schedule = readSchedule(getOperation(), *plan);
+    if (failed(schedule))
+      return signalPassFailure();
+    auto spell = [&](const Schedule &other) { return attributeOf(&getContext(), other); };
+    if (candidates)
+      kernel::writeCandidates(getOperation(),
+                              llvm::map_to_vector(candidateSchedules(*plan, *schedule), spell));
   }
 };
 

@@ -1,9 +1,9 @@
-#include "Schedule.h"
+#include "Candidates.h"
 
+#include "thunder/Dialect/Schedules.h"
+#include "thunder/Gpu/Passes.h"
 #include "thunder/Kernel/ScheduleFields.h"
 #include "thunder/Kernel/Streaming.h"
-
-#include <bit>
 
 namespace thunder::gpu {
 namespace {
@@ -12,68 +12,111 @@ constexpr StringRef kStyleNames[] = {"elementwise", "tiles", "rows", "columns", 
 constexpr unsigned kMaxThreads = 1024;
 constexpr unsigned kMaxUnrolled = 128;
 
-bool canCompute(const Schedule &s, const kernel::Plan &plan) {
-  if (plan.multiplies())
-    return false;
-  if (!llvm::all_of(ArrayRef<unsigned>{s.threads, s.lanes, s.team, s.unroll},
-                    std::has_single_bit<unsigned>) ||
-      s.threads < kWarpSize || s.threads > kMaxThreads || s.team > s.threads || s.parts == 0 ||
-      s.lanes > 16 || std::max(s.steps, s.unroll) * s.lanes > kMaxUnrolled)
-    return false;
-  if (plan.ordered || s.style == Style::Serial)
-    return plan.ordered && s.style == Style::Serial;
-  if (plan.extents.empty())
-    return s.style == Style::Elementwise && s.lanes == 1 && s.steps > 0;
-  size_t last = plan.extents.size() - 1;
-  bool alongReduced = (plan.reduced & kernel::only(last)) != 0;
-  bool canSplit = s.parts == 1 || (plan.numPasses() == 1 && s.steps == 0);
-  bool fits = false;
-  switch (s.style) {
-  case Style::Elementwise:
-    return plan.reduced == 0 && s.steps > 0;
-  case Style::Tiles:
-    fits = plan.reduced == 0 && s.tileAxis < last && std::has_single_bit(s.tileSize) &&
-           s.tileSize >= s.lanes && s.tileSize <= kMaxUnrolled &&
-           s.tileSize * s.tileSize >= s.threads * s.lanes;
-    break;
-  case Style::Rows:
-    fits = alongReduced && (canSplit || !plan.crossReductions().empty()) &&
-           (s.steps == 0 ||
-            plan.count(plan.reduced).asConstant().value_or(0) <= s.steps * s.lanes * s.team);
-    break;
-  case Style::Columns:
-    fits = plan.reduced != 0 && !alongReduced && canSplit && s.steps == 0;
-    break;
-  case Style::Serial:
-    break;
-  }
-  return fits && sharedBytes(plan, s) <= kMaxSharedBytes;
+SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
+  using enum Style;
+  using kernel::powersOfTwo;
+  using kernel::styleSet;
+  constexpr kernel::StyleSet kReductions = styleSet(Rows, Columns);
+  return {{"threads", &s.threads, 1, powersOfTwo(kWarpSize, kMaxThreads)},
+          {"lanes", &s.lanes, 1, powersOfTwo(1, 16), ~styleSet(Serial)},
+          {"steps", &s.steps, 0, {0, kMaxUnrolled}, styleSet(Elementwise, Rows)},
+          {"team", &s.team, 1, powersOfTwo(1, kMaxThreads), kReductions},
+          {"parts", &s.parts, 1, {1}, kReductions},
+          {"tile_axis", &s.tileAxis, 0, {0, 63}, styleSet(Tiles)},
+          {"tile_size", &s.tileSize, 0, powersOfTwo(1, kMaxUnrolled), styleSet(Tiles)},
+          {"unroll", &s.unroll, 1, powersOfTwo(1, kMaxUnrolled), kReductions},
+          {"streaming", &s.streaming, 0, {0, 1}, kReductions}};
 }
 
-SmallVector<kernel::ScheduleField> fieldsOf(Schedule &schedule) {
-  return {{"threads", &schedule.threads, 1},    {"lanes", &schedule.lanes, 1},
-          {"steps", &schedule.steps, 0},        {"team", &schedule.team, 1},
-          {"parts", &schedule.parts, 1},        {"tile_axis", &schedule.tileAxis, 0},
-          {"tile_size", &schedule.tileSize, 0}, {"unroll", &schedule.unroll, 1},
-          {"streaming", &schedule.streaming, 0}};
+StringRef whyCannotReduce(const Schedule &s, const kernel::Plan &plan) {
+  bool alongReduced = (plan.reduced & kernel::only(plan.extents.size() - 1)) != 0;
+  if (alongReduced != (s.style == Style::Rows))
+    return "the style must be \"rows\" if the last axis is reduced, and else \"columns\"";
+  if (s.parts > 1 && (plan.numPasses() > 1 || s.steps > 0) && plan.crossReductions().empty())
+    return "'parts' needs a kernel of one pass, and no 'steps'";
+  if (s.steps > 0 && plan.count(plan.reduced).asConstant().value_or(0) > s.steps * s.lanes * s.team)
+    return "'steps' times 'lanes' times 'team' must cover a row";
+  return {};
+}
+
+/// For a schedule whose fields are well formed, and the plan that it follows.
+StringRef whyCannotFollow(const Schedule &s, const kernel::Plan &plan) {
+  if (plan.multiplies())
+    return "no schedule computes a matrix product";
+  if (s.team > s.threads)
+    return "'team' must be at most 'threads'";
+  if (std::max(s.steps, s.unroll) * s.lanes > kMaxUnrolled)
+    return "'lanes' times 'steps' or 'unroll' must be at most 128";
+  if (plan.ordered || s.style == Style::Serial)
+    return plan.ordered && s.style == Style::Serial
+               ? ""
+               : "scans and scatters, and nothing else, take the style \"serial\"";
+  if (plan.extents.empty() && (s.style != Style::Elementwise || s.lanes != 1))
+    return "a kernel with no loops takes the style \"elementwise\", and one lane";
+  if ((plan.reduced != 0) != (s.style == Style::Rows || s.style == Style::Columns))
+    return "reductions, and nothing else, take the styles \"rows\" and \"columns\"";
+  if (s.style == Style::Elementwise)
+    return s.steps > 0 ? "" : "'steps' must be at least 1";
+  if (s.style == Style::Tiles) {
+    if (s.tileAxis + 1 >= plan.extents.size())
+      return "'tile_axis' must come before the last axis";
+    if (s.tileSize < s.lanes || s.tileSize * s.tileSize < s.threads * s.lanes)
+      return "a tile must have a vector for each thread";
+  } else if (StringRef reason = whyCannotReduce(s, plan); !reason.empty()) {
+    return reason;
+  }
+  return sharedBytes(plan, s) <= kMaxSharedBytes ? "" : "it needs too much shared memory";
+}
+
+StringRef whyCannotCompute(const Schedule &schedule, const kernel::Plan &plan) {
+  if (schedule.streaming == 0)
+    return whyCannotFollow(schedule, plan);
+  std::optional<kernel::Plan> streaming = withStreamingSums(plan);
+  return streaming ? whyCannotFollow(schedule, *streaming) : "it has no sum that can stream";
+}
+
+LogicalResult verifyGpuSchedule(Operation *op, Attribute attribute) {
+  Schedule schedule;
+  return verifyScheduleFields(op, attribute, kStyleNames, fieldsOf(schedule));
+}
+
+FailureOr<unsigned> followGpuSchedule(Operation *function, kernel::Plan &plan) {
+  FailureOr<Schedule> schedule = readSchedule(function, plan);
+  if (failed(schedule))
+    return failure();
+  if (schedule->streaming != 0)
+    plan = *withStreamingSums(plan);
+  return unsigned(plan.extents.size() - 1);
 }
 
 } // namespace
 
+void registerGpuSchedules(mlir::DialectRegistry &registry) {
+  registry.addExtension(+[](mlir::MLIRContext *, ThunderDialect *dialect) {
+    setScheduleRules(*dialect, kExecutorName, {verifyGpuSchedule, followGpuSchedule});
+  });
+}
+
+bool isValid(Schedule schedule, const kernel::Plan &plan) {
+  return areWellFormed(fieldsOf(schedule), unsigned(schedule.style)) &&
+         whyCannotCompute(schedule, plan).empty();
+}
+
+Attribute attributeOf(mlir::MLIRContext *context, Schedule schedule) {
+  return scheduleAttr(context, kStyleNames[unsigned(schedule.style)], fieldsOf(schedule));
+}
+
 void recordSchedule(Operation *function, Schedule schedule) {
-  writeScheduleFields(function, kStyleNames[unsigned(schedule.style)], fieldsOf(schedule));
+  function->setAttr(kScheduleAttr, attributeOf(function->getContext(), schedule));
 }
 
 FailureOr<Schedule> readSchedule(Operation *function, const kernel::Plan &plan) {
   Schedule schedule;
-  auto accept = [&](unsigned style) {
+  auto whyNot = [&](unsigned style) {
     schedule.style = Style(style);
-    if (schedule.streaming == 0)
-      return canCompute(schedule, plan);
-    std::optional<kernel::Plan> streaming = withStreamingSums(plan);
-    return streaming && canCompute(schedule, *streaming);
+    return whyCannotCompute(schedule, plan);
   };
-  if (failed(readScheduleFields(function, plan, kStyleNames, fieldsOf(schedule), accept)))
+  if (failed(readScheduleFields(function, plan, kStyleNames, fieldsOf(schedule), whyNot)))
     return failure();
   return schedule;
 }

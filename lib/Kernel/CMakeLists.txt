@@ -6,6 +6,7 @@ thunder_library(ThunderKernel
   LoopOrder.cpp
   NodeBuilder.cpp
   Plan.cpp
+  PlanText.cpp
   ScheduleFields.cpp
   Streaming.cpp
   LINK ThunderDialect)

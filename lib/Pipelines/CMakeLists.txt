@@ -1,1 +1,2 @@
-thunder_library(ThunderPipelines Pipelines.cpp LINK ThunderBuffers ThunderCpu ThunderGpu ThunderNvvm ThunderTransforms)
+thunder_library(ThunderPipelines Pipelines.cpp
+  LINK ThunderBuffers ThunderCpu ThunderGpu ThunderNvvm ThunderTransforms ThunderTuning)

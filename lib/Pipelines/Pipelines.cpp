@@ -8,6 +8,7 @@
 #include "thunder/Transforms/Freeze.h"
 #include "thunder/Transforms/Passes.h"
 #include "thunder/Transforms/Retarget.h"
+#include "thunder/Tuning/Passes.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "llvm/ADT/StringExtras.h"
@@ -30,6 +31,8 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
                               llvm::cl::desc("The CPU to compile for, if not the host")};
   Option<std::string> gpuArch{*this, "gpu-arch", llvm::cl::desc("The GPU to compile for")};
   Option<bool> emulate{*this, "emulate", llvm::cl::desc("Compile GPU kernels for the emulator")};
+  Option<std::string> schedules{*this, "schedules", llvm::cl::desc("Kernels' schedules, by label")};
+  Option<bool> candidates{*this, "candidates", llvm::cl::desc("List the schedules worth timing")};
   Option<std::string> until{*this, "until", llvm::cl::desc("The last stage to run")};
 };
 
@@ -64,8 +67,11 @@ void addSimplifying(OpPassManager &passes, const PipelineOptions &) {
 }
 
 void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
-  passes.addNestedPass<FuncOp>(cpu::createCpuSchedulePass({.threads = options.threads}));
-  passes.addNestedPass<FuncOp>(gpu::createGpuSchedulePass());
+  if (!options.schedules.empty())
+    passes.addPass(tuning::createSetSchedulesPass({.schedules = options.schedules}));
+  passes.addNestedPass<FuncOp>(
+      cpu::createCpuSchedulePass({.threads = options.threads, .candidates = options.candidates}));
+  passes.addNestedPass<FuncOp>(gpu::createGpuSchedulePass({.candidates = options.candidates}));
 }
 
 void addLinking(OpPassManager &passes, const PipelineOptions &options) {
@@ -123,6 +129,7 @@ void registerPasses() {
     registerEffectsPasses();
     registerFreezePasses();
     registerRetargetPasses();
+    tuning::registerTuningPasses();
     mlir::registerPassPipeline(
         "thunder-pipeline", "Compiles imported graphs to the form that exports as a program",
         buildPipeline, [](llvm::function_ref<void(const mlir::detail::PassOptions &)> describe) {
@@ -134,6 +141,8 @@ void registerPasses() {
 void registerDialects(mlir::DialectRegistry &registry) {
   registry.insert<ThunderDialect, mlir::func::FuncDialect>();
   cpu::registerCpuDialects(registry);
+  cpu::registerCpuSchedules(registry);
+  gpu::registerGpuSchedules(registry);
   nvvm::registerNvvmDialects(registry);
 }
 

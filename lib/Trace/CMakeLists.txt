@@ -1,6 +1,7 @@
 thunder_library(ThunderTrace
   Flatten.cpp
   Names.cpp
+  Plans.cpp
   PythonText.cpp
   Regions.cpp
   Repro.cpp

@@ -38,6 +38,8 @@ mlir::OwningOpRef<FuncOp> extractFunction(RegionOp region) {
   function->setAttr(kExecutorAttr, region.getExecutorAttr());
   if (Attribute hints = region->getParentOp()->getAttr(kHintsAttr))
     function->setAttr(kHintsAttr, hints);
+  if (Attribute schedule = region->removeAttr(kScheduleAttr))
+    function->setAttr(kScheduleAttr, schedule);
   function.getBody().takeBody(region.getBodyRegion());
   Operation *yield = function.front().getTerminator();
   builder.setInsertionPoint(yield);

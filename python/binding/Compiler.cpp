@@ -104,6 +104,18 @@ public:
     return text;
   }
 
+  std::string plans(std::string_view label) {
+    std::string text;
+    attempt([&] { return thunderModulePrintPlans(handle.get(), wrap(label), appendTo(text)); });
+    return text;
+  }
+
+  std::string kernels() {
+    std::string text;
+    attempt([&] { return thunderModuleDescribeKernels(handle.get(), appendTo(text)); });
+    return text;
+  }
+
   void observeLaunches() {
     attempt([&] { return thunderModuleObserveLaunches(handle.get()); });
   }
@@ -186,6 +198,8 @@ void bindCompiler(py::module_ &module) {
       .def("trace", &Module::trace, "provenance"_a = "", "depth"_a = -1, "vjps"_a = py::tuple(),
            "as_json"_a = false)
       .def("repro", &Module::repro, "region"_a = "")
+      .def("plans", &Module::plans, "label"_a = "")
+      .def("kernels", &Module::kernels)
       .def("observe_launches", &Module::observeLaunches)
       .def("program", &Module::program)
       .def("operations", &Module::operations);

@@ -12,7 +12,7 @@ func.func private @registers_that_hold_half_a_row(%x: !m) -> !v attributes {thun
 // -----
 
 !v = !thunder.tensor<[64], f32, "cuda:0">
-// expected-error @+1 {{cannot be computed by the schedule}}
+// expected-error @+1 {{whose 'threads' is 2048}}
 func.func private @too_many_threads(%x: !v) -> !v attributes {thunder.executor = "nvvm",
     thunder.schedule = {style = "elementwise", threads = 2048, steps = 1}} {
   %0 = thunder.prims.neg %x : !v

@@ -13,7 +13,7 @@
 // RUN: not thunder-translate %s --to-trace --region=other 2>&1 | FileCheck %s --check-prefix=FLAG
 // OTHER: the module has no region 'other'; it has cpuFusion0
 // EARLY: the module has no region 'other'; regions appear at the stage 'fuse'
-// FLAG: --region goes with --to-repro only
+// FLAG: --region goes with --to-repro or --to-plan
 
 !x = !thunder.tensor<[s0, 8], f32, strides [1, s1]>
 !y = !thunder.tensor<[s0, 8], f32>

@@ -92,6 +92,14 @@ THUNDER_API bool thunderModulePrintTrace(ThunderModule *module, ThunderTraceOpti
 THUNDER_API bool thunderModulePrintRepro(ThunderModule *module, ThunderString region,
                                          ThunderSink sink);
 
+/* Prints each kernel's loop nest, or only that of this label if it is not empty. Kernels exist from
+ * the stage `outline` on. */
+THUNDER_API bool thunderModulePrintPlans(ThunderModule *module, ThunderString label,
+                                         ThunderSink sink);
+
+/* Writes what a tuner needs to know of each scheduled kernel, as JSON (docs/tuning.md). */
+THUNDER_API bool thunderModuleDescribeKernels(ThunderModule *module, ThunderSink sink);
+
 /* Makes the program call the host's callback `before <label>` with the arguments of each launch.
  * It is for a module that has been through the whole pipeline. */
 THUNDER_API bool thunderModuleObserveLaunches(ThunderModule *module);

@@ -14,13 +14,14 @@ def CpuTargetPass : Pass<"thunder-cpu-target", "::mlir::ModuleOp"> {
 def CpuSchedulePass : Pass<"thunder-cpu-schedule", "::mlir::func::FuncOp"> {
   let summary = "Chooses how each CPU kernel's loops map to vectors and threads";
   let description = [{
-    Records the choice as `thunder.schedule` on each outlined function of the `cpu` executor. Fails
-    on a function that no single loop nest can compute.
+    Records the choice as `thunder.schedule` on each outlined function of the `cpu` executor, unless
+    it has one. Fails on a function that no single loop nest, or not its own schedule, can compute.
   }];
   let options = [
     Option<"threads", "threads", "unsigned", "1", "The number of threads to tune for">,
     Option<"cacheBytes", "cache-bytes", "uint64_t", "0", "The last-level cache; 0 for the target's">,
-    Option<"vectorBits", "vector-bits", "unsigned", "0", "A vector register's width; the target's if 0">
+    Option<"vectorBits", "vector-bits", "unsigned", "0", "A vector register's width; the target's if 0">,
+    Option<"candidates", "candidates", "bool", "false", "Also list others, as `thunder.candidates`">
   ];
 }
 

@@ -23,9 +23,12 @@ def GpuTargetPass : Pass<"thunder-gpu-target", "::mlir::ModuleOp"> {
 def GpuSchedulePass : Pass<"thunder-gpu-schedule", "::mlir::func::FuncOp"> {
   let summary = "Chooses how each GPU kernel's loops map to blocks, threads and vectors";
   let description = [{
-    Records the choice as `thunder.schedule` on each outlined function of the `nvvm` executor. Fails
-    on a function that no single loop nest can compute.
+    Records the choice as `thunder.schedule` on each outlined function of the `nvvm` executor, unless
+    it has one. Fails on a function that no single loop nest, or not its own schedule, can compute.
   }];
+  let options = [
+    Option<"candidates", "candidates", "bool", "false", "Also list others, as `thunder.candidates`">
+  ];
 }
 
 def GpuLowerPass : Pass<"thunder-gpu-lower", "::mlir::ModuleOp"> {

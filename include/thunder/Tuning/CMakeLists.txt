@@ -1,0 +1,1 @@
+thunder_tablegen(Passes.td Passes.h.inc -gen-pass-decls -name Tuning)
