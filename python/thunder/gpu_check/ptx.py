@@ -18,7 +18,9 @@ _PTX_LIST = re.compile(r'thunder\.gpu_ptx = \[((?:"[^"]*"(?:, )?)*)\]')
 _ESCAPE = re.compile(r"\\(\\|[0-9A-F]{2})")
 
 
-def capture_for_cuda(function: Callable[..., Any], *args: Any) -> dict[str, _C.Module]:
+def capture_for_cuda(
+    function: Callable[..., Any], *args: Any, dynamic: bool = False
+) -> dict[str, _C.Module]:
     """The forward and backward graphs of one call on CPU tensors, moved to a CUDA device.
 
     PyTorch traces no backward for a device that it lacks. The tensors may be fake ones.
@@ -31,7 +33,7 @@ def capture_for_cuda(function: Callable[..., Any], *args: Any) -> dict[str, _C.M
 
     torch.compiler.reset()
     with thunder.record_graphs() as graphs:
-        torch.compile(function, backend=record_only, fullgraph=True, dynamic=False)(*args)
+        torch.compile(function, backend=record_only, fullgraph=True, dynamic=dynamic)(*args)
     gpu.expose_cuda_packages()
     modules = {graph.name: _C.Module(graph.mlir("import", locations=True)) for graph in graphs}
     for module in modules.values():
@@ -51,12 +53,19 @@ def compile_to_ptx(module: _C.Module, arch: str) -> list[str]:
     return [_unescape(text) for text in re.findall(r'"([^"]*)"', listed[1])] if listed else []
 
 
+def capture_workload(
+    workload: Workload, dtype: torch.dtype, *, dynamic: bool = False
+) -> dict[str, _C.Module]:
+    """Its graphs at its size on a GPU, which takes no memory."""
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        function, args = workload.example(GPU_ROWS, "cpu", dtype)
+    return capture_for_cuda(function, *args, dynamic=dynamic)
+
+
 def workload_kernels(
     workload: Workload, dtype: torch.dtype, arch: str
 ) -> Iterator[tuple[str, str]]:
     """The name and PTX of each kernel, at the workload's size on a GPU."""
-    with FakeTensorMode(allow_non_fake_inputs=True):
-        function, args = workload.example(GPU_ROWS, "cpu", dtype)
-    for graph, module in capture_for_cuda(function, *args).items():
+    for graph, module in capture_workload(workload, dtype).items():
         for number, text in enumerate(compile_to_ptx(module, arch)):
             yield f"{graph}_{number}", text
