@@ -1,7 +1,6 @@
 """The backend that `torch.compile(..., backend="thunder")` finds through its entry point."""
 
 import functools
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -21,13 +20,14 @@ from thunder.capture.inputs import InputNames
 from thunder.capture.layouts import eager_layouts
 from thunder.capture.overlap import guard_storage_sharing
 from thunder.core.compile_data import CompileOptions
-from thunder.core.transform_common import Transform, resolve_transforms
+from thunder.core.modes import transforms_for_mode as transforms_for_mode
+from thunder.core.modes import with_mode
+from thunder.core.transform_common import resolve_transforms
 from thunder.extend import Executor, resolve_executors
 from thunder.graphs import CompiledGraph
 from thunder.importer import import_graph
 from thunder.progress import showing_progress
 from thunder.repro.reporter import Reporter
-from thunder.transforms import CUDAGraphTransform
 
 _AOT_SETTINGS = {
     # Eager's backward runs outside autocast, so an f32 island in forward gets f32 gradients.
@@ -182,15 +182,6 @@ class GraphCompiler:
         return build_and_run
 
 
-def transforms_for_mode(mode: str | None, given: Sequence[Transform]) -> tuple[Transform, ...]:
-    """The transforms that the user gave, and those that a mode of `torch.compile` stands for."""
-    if mode not in (None, "reduce-overhead"):
-        warnings.warn(f"Thunder's one mode is 'reduce-overhead'; it ignores {mode!r}", stacklevel=1)
-    elif mode and not any(isinstance(transform, CUDAGraphTransform) for transform in given):
-        return (*given, CUDAGraphTransform())
-    return tuple(given)
-
-
 def thunder_backend(
     module: GraphModule,
     inputs: Sequence[Any],
@@ -201,8 +192,8 @@ def thunder_backend(
     """`options` holds `executors`, a list by priority, `transforms`, and any compile options."""
     values = dict(options or {})
     executors = resolve_executors(values.pop("executors", None))
-    transforms = transforms_for_mode(mode, resolve_transforms(values.pop("transforms", None)))
-    compile_options = CompileOptions(values, transforms)
+    transforms = resolve_transforms(values.pop("transforms", None))
+    compile_options = CompileOptions(*with_mode(mode, values, transforms))
     compiler = GraphCompiler(module, executors, compile_options)
     compiled = compiler.compile(module, inputs, lazy_backward=True)
     compile_options.warn_of_unused()

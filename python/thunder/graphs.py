@@ -21,10 +21,14 @@ from thunder.extend import Executor, region_callbacks
 from thunder.extend.declarations import pipeline_names, with_declarations
 from thunder.importer import ImportedGraph, syntax
 from thunder.progress import showing_progress
+from thunder.tuning.kernels import kernels_of, schedules_option
+from thunder.tuning.search import Tuning
+from thunder.tuning.tuner import budget_of, describe_winners, tune, tuned_schedules
 
 STORE_INPUTS = "nv_store_fusion_inputs"
 
 _IMPORTED = "import"
+_SCHEDULED = "schedule"
 _PRINT_VARIABLE = "THUNDER_PRINT_TRACES"
 
 # Not per thread, because backward may be compiled on one of autograd's.
@@ -43,9 +47,10 @@ class Stage:
     module: _C.Module
     provenance: str
     vjps: tuple[str, ...]
+    footer: str = ""
 
     def python(self, depth: int) -> str:
-        return self.module.trace(self.provenance, depth, self.vjps)
+        return self.module.trace(self.provenance, depth, self.vjps) + self.footer
 
     def statements(self) -> list[dict[str, Any]]:
         return list(json.loads(self.module.trace(vjps=self.vjps, as_json=True)))
@@ -77,12 +82,15 @@ class CompiledGraph:
         self.static_inputs: Sequence[int] = ()
         # Comments for lines of the final trace, each under a key of its author's.
         self.notes: dict[str, dict[object, str]] = {}
+        # What `max_autotune` has made of each kernel.
+        self.tuning: list[Tuning] = []
         self.is_backward = forward is not None
         self._imported = imported
         self._forward = forward
         self._threads = torch.get_num_threads()
 
     def compile(self) -> _C.Program:
+        self._tune()
         if (stage := os.environ.get(_PRINT_VARIABLE, "")) not in ("", "0"):
             print(self.trace(None if stage == "1" else stage), file=sys.stderr)
         observers: dict[str, Callable[..., list[Any]]] = {}
@@ -115,7 +123,9 @@ class CompiledGraph:
         module = self._module(stage)
         took = f"{stage} (took {1000 * (time.perf_counter() - start):.0f} milliseconds)"
         vjps = self._forward.auto_registered_names() if self._forward else ()
-        return Stage(module, "" if stage == _IMPORTED else took, tuple(vjps))
+        is_scheduled = stages().index(stage) >= stages().index(_SCHEDULED)
+        footer = describe_winners(self.tuning) if is_scheduled else ""
+        return Stage(module, "" if stage == _IMPORTED else took, tuple(vjps), footer)
 
     def trace(self, stage: str | None = None, *, depth: int = -1) -> str:
         """The stage as Python. `depth=1` leaves out what operations and regions consist of."""
@@ -124,6 +134,10 @@ class CompiledGraph:
     def mlir(self, stage: str | None = None, *, locations: bool = False) -> str:
         """The stage as text that `thunder-opt` reads."""
         return self._module(stage).mlir(locations)
+
+    def plans(self, label: str = "") -> str:
+        """The loop nest and schedule of each kernel, or of the one with that label."""
+        return self._module(_SCHEDULED).plans(label)
 
     def reproducer(self) -> str:
         """The imported text and the pipeline, as `thunder-opt --run-reproducer` reads them."""
@@ -144,22 +158,35 @@ class CompiledGraph:
     def __repr__(self) -> str:
         return f"<CompiledGraph {self.name} for {', '.join(ex.name for ex in self.executors)}>"
 
-    def _module(self, stage: str | None = None) -> _C.Module:
+    def _tune(self) -> None:
+        with self.options.active():
+            if not get_compile_option("max_autotune", "Time each kernel's candidate schedules."):
+                return
+            budget = budget_of(get_compile_option("autotune_seconds", "For tuning one graph."))
+        self.tuning = []
+        with showing_progress(f"compiling {self.name}"):
+            scheduled = self._module(_SCHEDULED, "candidates=true")
+        kernels = kernels_of(scheduled, f"threads={self._threads} {self._gpu_settings}")
+        self.tuning = tune(self.name, kernels, budget)
+
+    def _module(self, stage: str | None = None, *more: str) -> _C.Module:
         stage = stage or stages()[-1]
         if stage not in stages():
             raise ValueError(f"unknown stage {stage!r}; the stages are {', '.join(stages())}")
         with self.options.active():
             module = _C.Module(with_declarations(self._imported.text, self.executors), self.name)
             if stage != _IMPORTED:
-                module.run(self._pipeline(stage))
+                module.run(self._pipeline(stage, *more))
         return module
 
-    def _pipeline(self, stage: str) -> str:
+    def _pipeline(self, stage: str, *more: str) -> str:
         executors = ",".join(pipeline_names(self.executors)) or "torch"
         settings = f"executors={executors} threads={self._threads} until={stage}"
         freezes = get_compile_option("freeze", "Compute once what depends only on the weights.")
         if freezes and self.static_inputs and not self.is_backward:
             settings += f" frozen={','.join(map(str, self.static_inputs))}"
+        for option in filter(None, (schedules_option(tuned_schedules(self.tuning)), *more)):
+            settings += f" {option}"
         return f"thunder-pipeline{{{settings} {self._gpu_settings}}}"
 
     def _input_observers(self, module: _C.Module) -> dict[str, Callable[..., list[Any]]]:

@@ -1,5 +1,7 @@
 """The plugins of `thunder.compile`, by name."""
 
+from typing import Any
+
 from thunder.core.compile_data import check_choice
 from thunder.core.recipe import Plugin, PluginPolicy
 from thunder.core.transform_common import Transform
@@ -15,7 +17,21 @@ class ReduceOverhead(Plugin):
         return [CUDAGraphTransform()]
 
 
-_by_name: dict[str, type[Plugin]] = {"reduce-overhead": ReduceOverhead}
+class MaxAutotune(Plugin):
+    """Times each kernel's schedules for up to `seconds` a graph, and replays CUDA graphs."""
+
+    policy = PluginPolicy.POST
+
+    def __init__(self, *, seconds: float | None = None, cudagraphs: bool = True) -> None:
+        self.seconds = seconds
+        self.cudagraphs = cudagraphs
+
+    def setup_config(self) -> dict[str, Any]:
+        mode = "max-autotune" if self.cudagraphs else "max-autotune-no-cudagraphs"
+        return {"mode": mode, "autotune_seconds": self.seconds}
+
+
+_by_name: dict[str, type[Plugin]] = {"reduce-overhead": ReduceOverhead, "max-autotune": MaxAutotune}
 
 
 def get_plugin(name: str) -> type[Plugin] | None:

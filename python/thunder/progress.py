@@ -4,7 +4,7 @@ import contextlib
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _QUIET_SECONDS = 3.0
 _INTERVAL_SECONDS = 0.5
@@ -12,7 +12,7 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 @contextlib.contextmanager
-def showing_progress(activity: str) -> Iterator[None]:
+def showing_progress(activity: str | Callable[[], str]) -> Iterator[None]:
     """Shows one line with a running clock once the block takes long, and removes it at the end."""
     stream = sys.stderr
     if not (hasattr(stream, "isatty") and stream.isatty()):
@@ -27,8 +27,9 @@ def showing_progress(activity: str) -> Iterator[None]:
         with contextlib.suppress(OSError, ValueError):
             while not finished.is_set():
                 seconds = time.monotonic() - start
+                doing = activity if isinstance(activity, str) else activity()
                 print(
-                    f"{_CLEAR_LINE}Thunder is {activity} ({seconds:.0f} s)",
+                    f"{_CLEAR_LINE}Thunder is {doing} ({seconds:.0f} s)",
                     end="",
                     file=stream,
                     flush=True,

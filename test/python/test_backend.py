@@ -64,8 +64,8 @@ class TestOptions:
             compiled(normal(4))
 
     def test_a_mode_warns(self):
-        with pytest.warns(UserWarning, match="ignores 'max-autotune'"):
-            torch.compile(torch.exp, backend="thunder", mode="max-autotune")(normal(4))
+        with pytest.warns(UserWarning, match="ignores 'lite'"):
+            torch.compile(torch.exp, backend="thunder", mode="lite")(normal(4))
 
 
 class TestStages:

@@ -24,6 +24,15 @@ def test_a_row_for_each_workload_and_one_for_the_group(monkeypatch, capsys):
     assert headings.count("|") == row.count("|") == mean.count("|")
 
 
+def test_autotuning_is_compared_with_the_default(monkeypatch, capsys):
+    monkeypatch.setattr(runner, "measure_limits", lambda: Limits(1e11, 1e10))
+    monkeypatch.setattr(sys, "argv", ["", "three_ops", "--autotune"])
+    runner.main()
+    printed = capsys.readouterr()
+    assert "| thunder, ms | autotuned, ms | Over thunder |" in printed.out
+    assert printed.err.count("Thunder is done tuning") == 1
+
+
 def test_work_and_peak_memory_are_counted():
     def build(rows):
         return lambda x, w: (x @ w).relu().sum(1), (torch.ones(rows, 32), torch.ones(32, 512))

@@ -20,8 +20,8 @@ def _print_row(cells: Sequence[str]) -> None:
     print(f"| {' | '.join(cells)} |", flush=True)
 
 
-def _cells(result: Result, peer: str, limits: Limits) -> list[str]:
-    ours = result.seconds["thunder"]
+def _cells(result: Result, subject: str, peer: str, limits: Limits) -> list[str]:
+    ours = result.seconds[subject]
     shares = {
         "FMA": result.flops / ours / limits.flops,
         "memory": result.least_bytes / ours / limits.bytes_read,
@@ -43,22 +43,25 @@ def _parse() -> tuple[argparse.Namespace, dict[str, list[str]]]:
     parser.add_argument(
         "--peers",
         nargs="*",
-        default=["inductor"],
-        choices=[name for name in CONTENDERS if name != "thunder"],
+        choices=[name for name in CONTENDERS if name not in ("thunder", "autotuned")],
         help="`tuned` is Inductor with freezing and max-autotune; `nothing` computes nothing",
     )
+    autotune_help = "measure mode='max-autotune' against our default, and by default no other peer"
+    parser.add_argument("--autotune", action="store_true", help=autotune_help)
     parser.add_argument("--rows", type=int, default=BASE_ROWS, help="scales the inputs")
     parser.add_argument("--dynamic", action="store_true", help="compile with symbolic sizes")
     parser.add_argument("--keep-caches", action="store_true", help="use the usual disk caches")
     parser.add_argument("--chart", type=Path, metavar="SVG", help="also draw the ratios")
     options = parser.parse_args()
+    if options.peers is None:
+        options.peers = [] if options.autotune else ["inductor"]
     known = [name for group in GROUPS.values() for name in group]
     if unknown := [name for name in options.names if name not in (*GROUPS, *known)]:
         parser.error(f"no workload is called {unknown[0]}; there are {', '.join(known)}")
     if options.rows < 32:
         parser.error("--rows must be at least 32")
-    if options.chart and options.peers[:1] != ["inductor"]:
-        parser.error("--chart needs `inductor` as the first of --peers")
+    if options.chart and (options.autotune or options.peers[:1] != ["inductor"]):
+        parser.error("--chart needs `inductor` as the first of --peers, and no --autotune")
     chosen = {
         group: [name for name in workloads if {group, name} & set(options.names)]
         for group, workloads in GROUPS.items()
@@ -73,6 +76,9 @@ def _run(options: argparse.Namespace, chosen: dict[str, list[str]]) -> None:
     print(f"Limits: {limits.flops / 1e9:.0f} GFLOP/s, {limits.bytes_read / 1e9:.1f} GB/s read.\n")
     contenders = [*dict.fromkeys(options.peers), "thunder"]
     peer = [*options.peers, "eager"][0]
+    if options.autotune:
+        contenders, peer = [*contenders, "autotuned"], "thunder"
+    subject = contenders[-1]
     headings = ["Workload", *(f"{name}, ms" for name in ("eager", *contenders)), f"Over {peer}"]
     headings += ["Of the limit", "First call, s", "Peak, MB"]
     _print_row(headings)
@@ -82,8 +88,8 @@ def _run(options: argparse.Namespace, chosen: dict[str, list[str]]) -> None:
         ratios[group] = {}
         for name in names:
             result = measure(GROUPS[group][name], options.rows, contenders, dynamic=options.dynamic)
-            ratios[group][name] = result.seconds[peer] / result.seconds["thunder"]
-            _print_row([f"`{name}`", *_cells(result, peer, limits)])
+            ratios[group][name] = result.seconds[peer] / result.seconds[subject]
+            _print_row([f"`{name}`", *_cells(result, subject, peer, limits)])
         mean = f"**{statistics.geometric_mean(ratios[group].values()):.2f}x**"
         _print_row([f"**{group}**", *[""] * (len(contenders) + 1), mean, "", "", ""])
     if options.chart:

@@ -11,9 +11,11 @@ from thunder.core.transform_common import Transform
 
 # Those that the package reads, though maybe not for every program.
 _OWN_OPTIONS = (
+    "autotune_seconds",
     "cache",
     "executors",
     "freeze",
+    "max_autotune",
     "nv_store_fusion_inputs",
     "repro_dir",
     "repro_inputs",
@@ -49,6 +51,7 @@ _IGNORED_OPTIONS = (
 _CHOICES = {
     "freeze": (True, False),
     "fusion_type": ("consecutive", "dataflow"),
+    "max_autotune": (True, False),
     "nv_store_fusion_inputs": (True, False),
 }
 
@@ -105,6 +108,8 @@ class CompileOptions:
             message = f"Thunder has no option {name!r}; the nearest is {nearest!r}"
             if nearest == name:
                 message = f"Thunder's option {name!r} had no effect: nothing asked for it"
+            elif name == "mode":
+                message = f"Thunder has no mode {self.values[name]!r}"
             warnings.warn(message, stacklevel=1)
 
     def report(self) -> str:

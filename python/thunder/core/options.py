@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from thunder.core.compile_data import CompileOptions, check_choice
+from thunder.core.modes import with_mode
 from thunder.core.transform_common import Transform, resolve_transforms
 from thunder.extend import Executor, resolve_executors
 
@@ -79,6 +80,7 @@ def parse_settings(
         check_choice("sharp_edges", str(sharp_edges).lower(), ("allow", "warn", "error"))
     if not isinstance(debug_options, DebugOptions | None):
         raise TypeError(f"debug_options must be a thunder.DebugOptions; got {debug_options!r}")
+    options, transforms = with_mode(None, options, resolve_transforms(transforms))
     return CompileData(
         fn=fn,
         executors_list=resolve_executors(executors),
@@ -86,5 +88,5 @@ def parse_settings(
         disable_torch_autograd=bool(disable_torch_autograd),
         debug_options=debug_options or DebugOptions(),
         compile_options=CompileOptions(options).values,
-        transforms=resolve_transforms(transforms),
+        transforms=transforms,
     )

@@ -67,6 +67,10 @@ class _Setup:
     def setup_executors(self) -> list[Executor] | None:
         return None
 
+    def setup_config(self) -> dict[str, Any]:
+        """Further keywords of `jit`."""
+        return {}
+
 
 class Plugin(_Setup):
     policy: ClassVar[PluginPolicy] = PluginPolicy.PRE
@@ -121,10 +125,6 @@ class Recipe(_Setup):
         """Raises `ValueError`, or gives False, if the recipe does not suit the model."""
         return True
 
-    def setup_config(self) -> dict[str, Any]:
-        """Further keywords of `jit`."""
-        return {}
-
     def apply(self, model: _Function) -> Any:
         if self.validate(model) is False:
             raise ValueError(f"{type(self).__name__} does not suit {type(model)}")
@@ -143,12 +143,14 @@ class Recipe(_Setup):
         lookasides: list[Lookaside] = []
         transforms: list[Transform] = []
         executors: list[Executor] = []
+        config: dict[str, Any] = {}
         for source in (*before, self, *after):
             lookasides += source.setup_lookasides() or ()
             transforms += source.setup_transforms() or ()
             listed = source.setup_executors()
             executors += get_default_executors() if listed is None and source is self else ()
             executors += listed or ()
+            config |= source.setup_config()
         if lookasides:
             executors.insert(0, _LookasideExecutor(lookasides))
-        return {"executors": executors, "transforms": transforms, **self.setup_config()}
+        return {"executors": executors, "transforms": transforms, **config}

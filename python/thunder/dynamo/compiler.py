@@ -12,9 +12,9 @@ import torch
 from torch.fx import GraphModule
 
 from thunder.api import last_backward_traces, last_traces
-from thunder.backend import transforms_for_mode
 from thunder.capture.lifetime import compile_with_own_entries
 from thunder.core.compile_data import CompileOptions
+from thunder.core.modes import with_mode
 from thunder.core.options import CACHE_OPTIONS, CompileData, parse_settings
 from thunder.core.statistics import CompileStats, Subgraph
 from thunder.core.trace import TraceCtx
@@ -103,7 +103,8 @@ class ThunderCompiler:
         data, compile_options = self._data, self._options
         if options or mode:
             data = parse_settings(self, **{**self.thunder_options, **(options or {})})
-            data = dataclasses.replace(data, transforms=transforms_for_mode(mode, data.transforms))
+            values, transforms = with_mode(mode, data.compile_options, data.transforms)
+            data = dataclasses.replace(data, compile_options=values, transforms=transforms)
             compile_options = CompileOptions(data.compile_options, data.transforms)
         info = self._compile(module, inputs, data, compile_options)
         self.subgraph_infos.append(info)
