@@ -12,11 +12,12 @@ void requireNumeric(const TorchOp &op) {
   require(op.dtype() != DType::Bool, "it does not take bool");
 }
 
-bool isOnGpu(const TorchOp &op) { return op.builder.getDevice() != "cpu"; }
-
-/// A number or a 0-d CPU tensor, which eager's kernels take by value.
+/// A number or a 0-d CPU tensor, which eager's kernels take by value. The emulator's tensors all
+/// stand for CUDA tensors.
 bool isHostScalar(const TorchOp &op, StringRef name, Tensor operand) {
-  return operand.isNumber() || (operand.rank() == 0 && op.typeOf(name).getDevice() == "cpu");
+  bool isEmulated = op.builder.isOnGpu() && op.builder.getDevice() == "cpu";
+  return operand.isNumber() ||
+         (operand.rank() == 0 && op.typeOf(name).getDevice() == "cpu" && !isEmulated);
 }
 
 /// Such a factor or divisor is not rounded to a half dtype first, unlike other operands.
@@ -28,7 +29,7 @@ Tensor factor(const TorchOp &op, StringRef name) {
 
 /// On a GPU that holds for either operand, and for sums too.
 Tensor term(const TorchOp &op, StringRef name) {
-  return isOnGpu(op) ? factor(op, name) : op.promoted(name);
+  return op.builder.isOnGpu() ? factor(op, name) : op.promoted(name);
 }
 
 Tensor multiplyAdd(Tensor a, Tensor b, Tensor c) {
@@ -39,7 +40,7 @@ Tensor multiplyAdd(Tensor a, Tensor b, Tensor c) {
 Tensor alphaOf(const TorchOp &op) {
   Tensor alpha = op.tensor("alpha");
   require(isFloat(op.dtype()) || !isFloat(alpha.dtype()), "'alpha' is a float, unlike the result");
-  DType dtype = isOnGpu(op) ? computeDtype(op.dtype()) : op.dtype();
+  DType dtype = op.builder.isOnGpu() ? computeDtype(op.dtype()) : op.dtype();
   return alpha.constant() == 1.0 ? Tensor() : op.scalar("alpha", dtype).widened();
 }
 
@@ -62,7 +63,7 @@ Tensor subtract(const TorchOp &op, StringRef minuend, StringRef subtrahend) {
 /// On a GPU, eager multiplies by the reciprocal of a host scalar.
 Tensor divide(const TorchOp &op) {
   Tensor a = term(op, "self");
-  if (isOnGpu(op) && isFloat(op.dtype()))
+  if (op.builder.isOnGpu() && isFloat(op.dtype()))
     if (Tensor b = op.tensor("other"); isHostScalar(op, "other", b)) {
       if (std::optional<double> known = b.constant())
         return a * (1 / *known);

@@ -48,7 +48,9 @@ Attribute integerLiteral(mlir::MLIRContext *context, const Expr &integer) {
   return SizeAttr::get(context, integer);
 }
 
-Builder::Builder(OpBuilder &builder, Location location) : builder(builder), location(location) {}
+Builder::Builder(OpBuilder &builder, Operation *call, StringRef fuser)
+    : builder(builder), source(call), location(call->getLoc()),
+      isEmulated(fuser == "nvvm" && gpuOf(call) && gpuOf(call).getEmulated()) {}
 
 void Builder::verify(llvm::function_ref<LogicalResult()> check) {
   std::string error;

@@ -13,7 +13,8 @@ using Dims = SmallVector<int64_t>;
 /// call that makes no sense ends in a `Refusal` and never in invalid prims.
 class Builder {
 public:
-  Builder(OpBuilder &builder, Location location);
+  /// `fuser` is the executor that is to run the prims of `call`, if that is known.
+  Builder(OpBuilder &builder, Operation *call, StringRef fuser);
   Builder(const Builder &) = delete;
   Builder &operator=(const Builder &) = delete;
 
@@ -22,6 +23,11 @@ public:
 
   mlir::StringAttr getDevice() const { return device; }
   void setDevice(mlir::StringAttr newDevice) { device = newDevice; }
+  /// Whether eager's CUDA kernels are the model: on a GPU, and where the emulator stands in for
+  /// one.
+  bool isOnGpu() const { return isEmulated || device != "cpu"; }
+  /// The function that holds the call; null if the call is itself part of a decomposition.
+  Operation *graph() const { return source->getParentOp(); }
   mlir::Builder &attributes() { return builder; }
 
   /// A bool, integer, float or size attribute as a Python number.
@@ -80,7 +86,9 @@ private:
   Value finish(Value value, TensorType type);
 
   OpBuilder &builder;
+  Operation *source;
   Location location;
+  bool isEmulated;
   mlir::StringAttr device;
   llvm::SetVector<Operation *> built;
   llvm::DenseSet<Operation *> finished;

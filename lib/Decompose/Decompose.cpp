@@ -106,8 +106,14 @@ std::string Table::qualified(StringRef name) {
 } // namespace decomposition
 
 FailureOr<SmallVector<Value>> decompose(Call call, OpBuilder &builder, std::string &whyNot) {
+  auto claimant = call->getAttrOfType<mlir::StringAttr>(kExecutorAttr);
+  return decomposeFor(claimant ? claimant.getValue() : "", call, builder, whyNot);
+}
+
+FailureOr<SmallVector<Value>> decomposeFor(StringRef fuser, Call call, OpBuilder &builder,
+                                           std::string &whyNot) {
   try {
-    decomposition::Builder prims(builder, call->getLoc());
+    decomposition::Builder prims(builder, call, fuser);
     return decomposition::build(call, prims);
   } catch (const decomposition::Refusal &refusal) {
     whyNot = refusal.reason;

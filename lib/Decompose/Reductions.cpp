@@ -127,7 +127,7 @@ Rule running(StringRef combine) {
   return [=](const TorchOp &op) {
     require(op.dtype() != DType::Bool, "it does not give bool");
     Tensor x = atLeastVector(op.promoted("self"));
-    if (op.dtype() == DType::F32 && op.builder.getDevice() == "cpu")
+    if (op.dtype() == DType::F32 && !op.builder.isOnGpu())
       x = x.to(DType::F64);
     return reshape(op.builder.scan(x, existingDim(op.integer("dim"), x.rank()), combine),
                    op.resultSizes());

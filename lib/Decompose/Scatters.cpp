@@ -139,7 +139,7 @@ Tensor embeddingBackward(const TorchOp &op) {
   Tensor grad = op.tensor("grad_output");
   require(isFloat(grad.dtype()) && op.resultType().getRank() == 2, "it needs a float matrix");
   // Eager's GPU kernel rounds only the whole sum.
-  if (op.builder.getDevice() != "cpu")
+  if (op.builder.isOnGpu())
     grad = grad.widened();
   Tensor index = asIndex(op.tensor("indices"));
   if (op.flag("scale_grad_by_freq")) {
@@ -157,7 +157,7 @@ Tensor embeddingBackward(const TorchOp &op) {
 
 Tensor histogram(const TorchOp &op) {
   Tensor x = flatten(op.tensor("self"));
-  require(!isHalf(x.dtype()) && (isFloat(x.dtype()) || op.builder.getDevice() != "cpu"),
+  require(!isHalf(x.dtype()) && (isFloat(x.dtype()) || op.builder.isOnGpu()),
           "it counts only f32 and f64 values, and integers on a GPU");
   double low = op.real("min");
   double high = op.real("max");

@@ -28,7 +28,7 @@ std::optional<std::string> fuserRefusal(const Executor &fuser, Operation *op) {
     return "a size of its result is known only once it has run";
   if (call.getEffect() == Effect::Ordered)
     return "it has a side effect";
-  Decomposition decomposition(call);
+  Decomposition decomposition(call, fuser.name());
   if (failed(decomposition.results))
     return decomposition.whyNot;
   for (Operation &part : decomposition.ops)

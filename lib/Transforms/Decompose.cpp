@@ -39,7 +39,7 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
       std::shared_ptr<const Executor> owner = findExecutor(claimantOf(call));
       if (!claimantOf(call).empty() && !(owner && owner->asFuser()))
         continue;
-      Decomposition decomposition(call);
+      Decomposition decomposition(call, claimantOf(call));
       if (succeeded(decomposition.results)) {
         replaceByParts(call, decomposition);
       } else if (owner) {

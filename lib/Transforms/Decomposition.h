@@ -6,10 +6,10 @@ namespace thunder {
 
 /// A call's decomposition, in a block of its own until somebody takes the ops.
 struct Decomposition {
-  explicit Decomposition(Call call) {
+  Decomposition(Call call, StringRef fuser) {
     OpBuilder builder(call.getContext());
     builder.setInsertionPointToEnd(&ops);
-    results = decompose(call, builder, whyNot);
+    results = decomposeFor(fuser, call, builder, whyNot);
   }
 
   mlir::Block ops;

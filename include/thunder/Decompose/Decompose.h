@@ -12,6 +12,9 @@ namespace thunder {
 /// On failure `whyNot` says why, in a phrase for users, and unused ops may be left behind. So build
 /// into a scratch block.
 FailureOr<SmallVector<Value>> decompose(Call call, OpBuilder &builder, std::string &whyNot);
+/// As if `fuser` had claimed the call. Under the emulator, `nvvm` gets the prims for CUDA tensors.
+FailureOr<SmallVector<Value>> decomposeFor(StringRef fuser, Call call, OpBuilder &builder,
+                                           std::string &whyNot);
 
 /// The operators that have a decomposition, such as `aten::add.Tensor`.
 std::vector<std::string> decomposedTargets();
