@@ -1,63 +1,20 @@
-"""The runtime's recording and replaying, with a recorder of CPU operators in a GPU's place."""
+"""The runtime's recording and replaying, with a stand-in for CUDA that captures CPU operators."""
 
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 
 import thunder
+from fake_cuda import FakeCuda
 from support import check, normal
 from thunder import _C
 from thunder.gpu_check import replays
 from thunder.transforms import CUDAGraphTransform
-
-aten = torch.ops.aten
-
-
-def on_meta(tensor):
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype, device="meta")
+from thunder.transforms.cuda_recorder import CudaRecorder
 
 
-def garbage_like(tensor):
-    return torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype).fill_(77)
-
-
-class Capture(TorchDispatchMode):
-    """As on a GPU, capturing computes nothing, and a replay uses the addresses that it saw."""
-
-    def __init__(self):
-        super().__init__()
-        self.steps = []
-
-    def __torch_dispatch__(self, operator, types, args=(), kwargs=None):
-        kwargs = kwargs or {}
-        if operator is aten.histc.default:
-            raise RuntimeError("operation not permitted when stream is capturing")
-        if operator.is_view:
-            return operator(*args, **kwargs)
-        if operator._schema.is_mutable:
-            self.steps.append((operator, args, kwargs, None))
-            return args[0]
-        on_device = {**kwargs, "device": "meta"} if "device" in kwargs else kwargs
-        described = operator(*tree_map_only(torch.Tensor, on_meta, args), **on_device)
-        results = tree_map_only(torch.Tensor, garbage_like, described)
-        # A staging buffer is filled before the replay.
-        is_allocation = operator is aten.empty_strided.default
-        self.steps.append((None if is_allocation else operator, args, kwargs, results))
-        return results
-
-    def replay(self):
-        for operator, args, kwargs, results in self.steps:
-            computed = operator and operator(*args, **kwargs)
-            if operator and results is not None:
-                for result, value in zip(tree_leaves(results), tree_leaves(computed), strict=True):
-                    if result is not None:
-                        result.copy_(value)
-
-
-def record(device, work):
-    with Capture() as capture:
-        return capture.replay if work() else None
+@pytest.fixture(autouse=True)
+def cuda(monkeypatch):
+    return FakeCuda().install(monkeypatch)
 
 
 class CpuRig(replays.Rig):
@@ -66,9 +23,9 @@ class CpuRig(replays.Rig):
         return thunder.jit(fn, executors=[], **settings) if "transforms" in settings else fn
 
 
-def make_rig(record=record):
+def make_rig(record=None):
     transform = CUDAGraphTransform()
-    transform._recorder = _C.GraphRecorder("cpu", record)
+    transform._recorder = _C.GraphRecorder("cpu", record or CudaRecorder().record)
     return CpuRig("cpu", transform)
 
 
@@ -80,8 +37,32 @@ def test_replays_change_no_result(scenario):
 def test_a_failed_capture_warns_once_and_the_operators_run():
     rig = make_rig(lambda device, work: None)
     with pytest.warns(UserWarning, match="CUDAGraph0 could not be recorded") as caught:
-        rig.compare(replays._layers, rig.fresh_inputs())
+        rig.compare(replays.layers, rig.fresh_inputs())
     assert len(caught) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "cause"),
+    [
+        ("allocator", "cudaMallocAsync", "the cudaMallocAsync allocator"),
+        ("allocator", "pluggable", "the pluggable allocator"),
+        ("is_caching", False, "the caching allocator turned off"),
+    ],
+)
+def test_an_allocator_without_pools_gets_no_graphs_and_is_named(cuda, name, value, cause):
+    setattr(cuda, name, value)
+    rig = make_rig()
+    with pytest.warns(UserWarning, match="CUDA ?[gG]raph") as caught:
+        rig.compare(replays.layers, rig.fresh_inputs())
+    assert f"no CUDA graphs with {cause}" in str(caught[0].message)
+    assert rig.transform.statistics["recordings"] == 0
+
+
+def test_recording_is_no_synchronization_of_the_users(cuda):
+    cuda.forbids_syncs = True
+    rig = make_rig()
+    rig.compare(replays.layers, rig.fresh_inputs())
+    rig.expect(recordings=1)
 
 
 def test_work_that_is_bound_by_memory_is_not_recorded():

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_leaves
 
 import thunder
+from thunder.graphs import CompiledGraph
 
 Function = Callable[..., Any]
 Arguments = tuple[Tensor, ...]
@@ -23,17 +25,34 @@ class CheckSkipped(Exception):
     pass
 
 
+def require_gpu(device: str) -> None:
+    if device != "cuda":
+        raise CheckSkipped("needs a GPU")
+
+
+def launches_kernels(graph: CompiledGraph) -> bool:
+    return any(op.label.startswith("nvFusion") for op in graph.operations("outline"))
+
+
 @contextlib.contextmanager
-def compiled_to_gpu_kernels(function: Function, *, dynamic: bool = False) -> Iterator[Function]:
-    """The compiled function. Every graph that the block makes it run must launch an nvFusion."""
+def compiled_to_gpu_kernels(
+    function: Function, *, dynamic: bool = False, mode: str | None = None, fuses: str | None = None
+) -> Iterator[Function]:
+    """The compiled function. Every graph that the block makes it run must launch an nvFusion.
+
+    No operator whose name has the pattern `fuses` in it may be left to PyTorch.
+    """
     torch.compiler.reset()
     with thunder.record_graphs() as graphs:
-        yield torch.compile(function, backend="thunder", fullgraph=True, dynamic=dynamic)
+        yield torch.compile(function, backend="thunder", fullgraph=True, dynamic=dynamic, mode=mode)
     if not graphs:
         raise CheckFailed("nothing was compiled")
     for graph in graphs:
-        if not any(op.label.startswith("nvFusion") for op in graph.operations("outline")):
+        if not launches_kernels(graph):
             raise CheckFailed(f"no nvFusion ran in {graph.name}")
+        for op in graph.operations("outline") if fuses else ():
+            if op.executor == "torch" and re.search(str(fuses), op.target):
+                raise CheckFailed(f"PyTorch ran {op.target}: {op.unfused}")
 
 
 def run_step(function: Function, args: Arguments, seed: Tensor | None) -> list[Tensor]:
@@ -59,7 +78,7 @@ def _widen(arg: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _compare(position: int, ours: Tensor, eager: Tensor, exact: Tensor) -> None:
+def expect_close(position: int, ours: Tensor, eager: Tensor, exact: Tensor) -> None:
     if (ours.dtype, ours.shape, ours.device) != (eager.dtype, eager.shape, eager.device):
         raise CheckFailed(f"result {position} has another dtype, shape or device than in eager")
     if not ours.is_floating_point():
@@ -80,12 +99,12 @@ def expect_like_eager(
     eager = run_step(function, args, seed)
     exact = run_step(function, tuple(map(_widen, args)), seed)
     for position, triple in enumerate(zip(results, eager, exact, strict=True)):
-        _compare(position, *triple)
+        expect_close(position, *triple)
 
 
-def check_calls(function: Function, calls: Sequence[Arguments], *, dynamic: bool = False) -> None:
+def check_calls(function: Function, calls: Sequence[Arguments], **settings: Any) -> None:
     """Sends each tuple of arguments through one compiled function, twice."""
-    with compiled_to_gpu_kernels(function, dynamic=dynamic) as compiled:
+    with compiled_to_gpu_kernels(function, **settings) as compiled:
         for args in calls:
             seed = make_seed(function, args)
             results = run_step(compiled, args, seed)

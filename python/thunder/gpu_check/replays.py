@@ -15,7 +15,8 @@ from torch import Tensor, nn
 import thunder
 from thunder.demo.gpt import Block
 from thunder.dev_utils.nvtx_profile_transform import NvtxProfileTransform
-from thunder.gpu_check.compare import CheckFailed, CheckSkipped, Function
+from thunder.gpu_check.compare import CheckFailed, Function, require_gpu
+from thunder.gpu_check.settings import SETTINGS
 from thunder.transforms import CUDAGraphTransform
 
 # Enough to warm up, to meet one operator that cannot be captured, and to warm up again.
@@ -40,8 +41,8 @@ class Rig:
         return torch.randn(shape or (8, _WIDTH), device=self.device)
 
     def mlp(self) -> nn.Sequential:
-        layers = [nn.Linear(_WIDTH, _WIDTH), nn.GELU(), nn.LayerNorm(_WIDTH)]
-        return nn.Sequential(*layers, *copy.deepcopy(layers)).to(self.device)
+        half = [nn.Linear(_WIDTH, _WIDTH), nn.GELU(), nn.LayerNorm(_WIDTH)]
+        return nn.Sequential(*half, *copy.deepcopy(half)).to(self.device)
 
     def expect(self, **counts: int) -> None:
         """Something has been replayed, and the statistics have these values."""
@@ -55,18 +56,18 @@ class Rig:
         for compiled in (self.replayed(fn, **settings), self.plain(fn, **settings)):
             torch.manual_seed(0)
             results.append([compiled(*args) for args in calls])
-        _expect_same(*results)
+        expect_same(*results)
 
     def fresh_inputs(self) -> list[tuple[Tensor]]:
         return [(self.random(),) for _ in range(_CALLS)]
 
 
-def _expect_same(got: object, want: object) -> None:
+def expect_same(got: object, want: object) -> None:
     # cuBLAS may pick another algorithm for an operand that is aligned differently.
     torch.testing.assert_close(got, want, rtol=1e-4, atol=1e-5, check_stride=True)
 
 
-def _layers(x: Tensor) -> Tensor:
+def layers(x: Tensor) -> Tensor:
     return torch.tanh(torch.sin(x @ x.T) @ x).cumsum(0)
 
 
@@ -90,7 +91,7 @@ def changed_parameters(rig: Rig) -> None:
                 retired.append(parameter.data)
                 parameter.data = parameter.data.clone()
                 retired[-1].fill_(float("nan"))
-        _expect_same(replayed(x), plain(x))
+        expect_same(replayed(x), plain(x))
     rig.expect(recordings=4, bytes_copied_in=0)
 
 
@@ -110,13 +111,13 @@ def training(rig: Rig) -> None:
             optimizer.step()
             optimizer.zero_grad()
         seen.append((losses, list(model.parameters())))
-    _expect_same(*seen)
+    expect_same(*seen)
     rig.expect()
 
 
 def mutated_inputs(rig: Rig) -> None:
     def update(state: Tensor, x: Tensor) -> Tensor:
-        result = _layers(x + state)
+        result = layers(x + state)
         state[2:5].add_(result[:3], alpha=0.1)
         return result
 
@@ -126,13 +127,13 @@ def mutated_inputs(rig: Rig) -> None:
         results = [compiled(states[call % 2], x) for call, (x,) in enumerate(calls)]
         results += [compiled(x.clone(), x) for (x,) in calls]
         seen.append((results, states))
-    _expect_same(*seen)
+    expect_same(*seen)
     rig.expect()
 
 
 def random_draws(rig: Rig) -> None:
     def noisy(x: Tensor) -> Tensor:
-        return _layers(F.dropout(x, 0.5)) + torch.rand_like(x)
+        return layers(F.dropout(x, 0.5)) + torch.rand_like(x)
 
     rig.compare(noisy, [(rig.random(),)] * _CALLS)
     rig.expect(recordings=1)
@@ -140,7 +141,7 @@ def random_draws(rig: Rig) -> None:
 
 def dynamic_sizes(rig: Rig) -> None:
     def shifted(x: Tensor, amount: int) -> tuple[Tensor, int]:
-        return _layers(x * amount), x.size(0) * amount
+        return layers(x * amount), x.size(0) * amount
 
     cases = [(3, 2), (5, 2), (5, 7)] * 6
     calls = [(rig.random(rows, _WIDTH), amount) for rows, amount in cases]
@@ -152,7 +153,7 @@ def views(rig: Rig) -> None:
     """Strided inputs, and results that share a storage or have odd sizes."""
 
     def pieces(x: Tensor) -> tuple[Tensor, ...]:
-        y = _layers(x)
+        y = layers(x)
         return y[1:, ::2], y.T, x[2], y[:3, :3] > 0, y.half(), y.sum(), y.argmax(1), y[:0] * 2
 
     calls = [(rig.random(20, 2 * _WIDTH)[3:11, 1::2],) for _ in range(_CALLS)]
@@ -172,10 +173,10 @@ def host_steps(rig: Rig) -> None:
     """Steps that the host must run at each call lie between the graphs."""
 
     def mixed(x: Tensor, scale: Tensor) -> Tensor:
-        y = _add_host_draw(_layers(x)) / 100
-        y = _layers(y * scale) + (y > 0.5).sum().item()
-        moved = _layers(y.cos()).cpu().flip(0).to(x.device)
-        return torch.add(_layers(moved).sum(), y[y > 0].sum())
+        y = _add_host_draw(layers(x)) / 100
+        y = layers(y * scale) + (y > 0.5).sum().item()
+        moved = layers(y.cos()).cpu().flip(0).to(x.device)
+        return torch.add(layers(moved).sum(), y[y > 0].sum())
 
     rig.compare(mixed, [(x, torch.rand(())) for (x,) in rig.fresh_inputs()])
     rig.expect()
@@ -185,8 +186,8 @@ def hidden_sync(rig: Rig) -> None:
     """`histc` reads its range back, which nothing declares. The failed capture leaves no trace."""
 
     def counted(x: Tensor) -> Tensor:
-        y = _layers(F.dropout(x, 0.5))
-        return _layers(y + torch.histc(y, _WIDTH) / 10)
+        y = layers(F.dropout(x, 0.5))
+        return layers(y + torch.histc(y, _WIDTH) / 10)
 
     rig.compare(counted, rig.fresh_inputs())
     rig.expect()
@@ -197,30 +198,66 @@ def hidden_sync(rig: Rig) -> None:
 
 def modes(rig: Rig) -> None:
     """Calls in and out of inference mode, and from several threads."""
-    replayed, plain = rig.replayed(_layers), rig.plain(_layers)
+    replayed, plain = rig.replayed(layers), rig.plain(layers)
     inputs = [x for (x,) in rig.fresh_inputs()]
     want = list(map(plain, inputs))
     with torch.inference_mode():
-        _expect_same(list(map(replayed, inputs)), want)
-    _expect_same(list(map(replayed, inputs)), want)
+        expect_same(list(map(replayed, inputs)), want)
+    expect_same(list(map(replayed, inputs)), want)
     with ThreadPoolExecutor(4) as threads:
-        _expect_same(list(threads.map(replayed, inputs * 10)), want * 10)
+        expect_same(list(threads.map(replayed, inputs * 10)), want * 10)
     rig.expect()
+
+
+def new_thread(rig: Rig) -> None:
+    """A thread with no context and no cuBLAS handle makes the call that is due to record."""
+    replayed, x = rig.replayed(layers), rig.random()
+    # The pool of all graphs comes from this thread.
+    rig.compare(lambda x: layers(x.cos()), [(x,)] * 6)
+    results = [replayed(x) for _ in range(4)]
+    with ThreadPoolExecutor(1) as thread:
+        results += thread.map(replayed, [x] * 4)
+    expect_same(results, [rig.plain(layers)(x)] * 8)
+    rig.expect(recordings=2)
+
+
+def library_settings(rig: Rig) -> None:
+    """No guard of Dynamo's stands before a backward graph, so it meets each setting as it is."""
+    weight = rig.random(_WIDTH, _WIDTH, 3, 3) / 16
+
+    def convolved(x: Tensor) -> Tensor:
+        return F.conv2d(F.conv2d(x, weight).tanh(), weight).sin().flatten(1) @ projection
+
+    projection = rig.random(_WIDTH * 16, 64)
+    x, seed = rig.random(16, _WIDTH, 8, 8).requires_grad_(), rig.random(16, 64)
+    results = [compiled(x) for compiled in (rig.replayed(convolved), rig.plain(convolved))]
+
+    def expect_same_gradients() -> None:
+        for _ in range(6):
+            expect_same(*(torch.autograd.grad(y, x, seed, retain_graph=True) for y in results))
+
+    expect_same_gradients()
+    for name, setting in SETTINGS.items():
+        before = rig.transform.statistics["recordings"]
+        with setting.changed():
+            expect_same_gradients()
+        if rig.transform.statistics["recordings"] == before:
+            raise CheckFailed(f"nothing was recorded anew when {name} changed")
 
 
 def streams(rig: Rig) -> None:
     """Each stream has its own graph, and a capture of the caller's takes the plain launches."""
-    replayed, x = rig.replayed(_layers), rig.random()
-    want = rig.plain(_layers)(x)
+    replayed, x = rig.replayed(layers), rig.random()
+    want = rig.plain(layers)(x)
     for stream in (torch.cuda.current_stream(), torch.cuda.Stream()):
         torch.cuda.synchronize()
         with torch.cuda.stream(stream):
-            _expect_same([replayed(x) for _ in range(_CALLS)], [want] * _CALLS)
+            expect_same([replayed(x) for _ in range(_CALLS)], [want] * _CALLS)
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         results = [replayed(x) for _ in range(6)]
     graph.replay()
-    _expect_same(results, [want] * 6)
+    expect_same(results, [want] * 6)
     rig.expect(recordings=2)
 
 
@@ -232,12 +269,12 @@ def memory(rig: Rig) -> None:
         doomed, survivor = Rig(rig.device).replayed(model), rig.replayed(model)
         want = [rig.plain(model)(x)] * _CALLS
         for compiled in (doomed, survivor):
-            _expect_same([compiled(x) for _ in range(_CALLS)], want)
+            expect_same([compiled(x) for _ in range(_CALLS)], want)
         del doomed
         gc.collect()
         torch._C._cuda_clearCublasWorkspaces()
         torch.cuda.empty_cache()
-        _expect_same([survivor(x) for _ in range(_CALLS)], want)
+        expect_same([survivor(x) for _ in range(_CALLS)], want)
         torch.compiler.reset()
     rig.expect(recordings=2)
 
@@ -245,10 +282,10 @@ def memory(rig: Rig) -> None:
 def profiled(rig: Rig) -> None:
     """NVTX ranges change no result, and the profiler shows regions and graphs by name."""
     x = rig.random()
-    compiled = rig.plain(_layers, transforms=[NvtxProfileTransform(), rig.transform])
+    compiled = rig.plain(layers, transforms=[NvtxProfileTransform(), rig.transform])
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         results = [compiled(x) for _ in range(_CALLS)]
-    _expect_same(results, [rig.plain(_layers)(x)] * _CALLS)
+    expect_same(results, [rig.plain(layers)(x)] * _CALLS)
     if "CUDAGraph0" not in {event.name for event in profile.events()}:
         raise CheckFailed("the profiler shows no CUDAGraph0")
 
@@ -264,14 +301,15 @@ SCENARIOS: list[Callable[[Rig], None]] = [
     views,
     host_steps,
     modes,
+    new_thread,
+    library_settings,
     profiled,
     hidden_sync,
 ]
 
 
 def _on_gpu(scenario: Callable[[Rig], None], device: str, _dtype: torch.dtype) -> None:
-    if device != "cuda":
-        raise CheckSkipped("needs a GPU")
+    require_gpu(device)
     torch.compiler.reset()
     scenario(Rig(device))
 

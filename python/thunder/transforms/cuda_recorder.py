@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import gc
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,6 +15,8 @@ import torch
 _NON_BLOCKING_STREAM = 1
 _THREAD_LOCAL_CAPTURE = 1
 _CAPTURE_IS_ACTIVE = 1
+
+_ALLOCATIONS = "allocation.all.allocated"
 
 
 @functools.cache
@@ -38,13 +41,28 @@ def _no_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
+def _allocator_without_pools(device: torch.device) -> str | None:
+    """Names the allocator, unless it keeps the memory of a capture mapped between replays.
+
+    Inputs are copied into that memory before a replay, and results out of it afterwards. With
+    `cudaMallocAsync` it exists only while the graph runs, and `cudaMalloc` cannot be captured.
+    """
+    if (backend := torch.cuda.get_allocator_backend()) != "native":
+        return f"the {backend} allocator"
+    # Its statistics leave out what it does not cache, however that was turned off.
+    before = torch.cuda.memory_stats(device)[_ALLOCATIONS]
+    torch.empty(1, device=device)
+    is_caching = torch.cuda.memory_stats(device)[_ALLOCATIONS] > before
+    return None if is_caching else "the caching allocator turned off"
+
+
 class _Pool:
     """The memory of all graphs that are replayed on one stream. It dies with the last of them."""
 
     def __init__(self, device: torch.device) -> None:
-        self._scratch = torch.zeros(1, device=device)
-        # This also makes the device's context current, which the driver needs.
-        torch.cuda.synchronize(device)
+        # This launch also makes the device's context current, which the driver needs.
+        with torch.inference_mode(False):
+            self._scratch = torch.zeros(1, device=device)
         # PyTorch's streams are shared, and cuBLAS keeps a workspace for each. On a stream that only
         # ever captures, that lies in this pool. The stream is never destroyed, for the same reason.
         self._handle = ctypes.c_void_p()
@@ -57,7 +75,7 @@ class _Pool:
     def capture(self, work: Callable[[], bool]) -> torch.cuda.CUDAGraph | None:
         graph = torch.cuda.CUDAGraph()
         # Capture resets the generator's state on the device, which earlier replays may still read.
-        torch.cuda.synchronize(self._stream.device)
+        self._wait_for_device()
         with _no_garbage_collection(), torch.cuda.stream(self._stream):
             # This makes tensors for the generator, which every later graph updates in place.
             with torch.inference_mode(False):
@@ -69,8 +87,14 @@ class _Pool:
                 if not succeeded:
                     self._restart_capture()
                 graph.capture_end()
-        self._stream.synchronize()
+        self._wait_for_device()
         return graph if succeeded else None
+
+    def _wait_for_device(self) -> None:
+        """Not through PyTorch, whose `set_sync_debug_mode` would blame the user's code."""
+        # A new thread has no context until it has launched something.
+        self._launch_something()
+        _call_driver("cuCtxSynchronize")
 
     def _launch_something(self) -> bool:
         self._scratch.add_(1)
@@ -103,6 +127,13 @@ class CudaRecorder:
 
     def record(self, device: torch.device, work: Callable[[], bool]) -> Callable[[], Any] | None:
         """Gives what replays `work` on the current stream, or None if it cannot be captured."""
+        if allocator := _allocator_without_pools(device):
+            warnings.warn(
+                f"Thunder records no CUDA graphs with {allocator}, since they need a pool of "
+                "PyTorch's caching allocator",
+                stacklevel=1,
+            )
+            return None
         with torch.cuda.device(device):
             key = (device.index, torch.cuda.current_stream().cuda_stream)
             pool = _pools.get(key) or _pools.setdefault(key, _Pool(device))
