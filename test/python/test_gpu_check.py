@@ -11,9 +11,8 @@ import transformers
 from thunder import gpu
 from thunder.benchmarks.workloads import WORKLOADS
 from thunder.gpu_check import __main__ as command
-from thunder.gpu_check import compare, ptx
+from thunder.gpu_check import compare, ptx, tools
 from thunder.gpu_check.checks import CHECKS, Check
-from thunder.gpu_check.timing import Times
 
 # An assembler takes the PTX of an older architecture, but not that of a newer one.
 ASSEMBLED_FOR = {"sm_80": ["sm_80"], "sm_90": ["sm_90", "sm_100"]}
@@ -58,15 +57,6 @@ def test_one_wrong_element_fails_the_run(emulated, monkeypatch, capsys, wrong):
     assert re.search(r"planted +FAILED .* result 0 errs by", capsys.readouterr().out)
 
 
-def test_made_up_times_are_tabulated_until_the_deadline(monkeypatch, capsys):
-    monkeypatch.setattr(command, "copy_bandwidth", lambda: 2e12)
-    monkeypatch.setattr(command, "time_workload", lambda *_: Times(8e-3, 3e-3, 2e-3, 3_000_000_000))
-    command._run_timings([("rope", "bf16")], last_start=float("inf"))
-    assert "rope bf16 8.000 3.000 2.000 1500 75 1.50" in " ".join(capsys.readouterr().out.split())
-    [late] = command._run_timings([("rope", "bf16")], last_start=0)
-    assert late.verdict == "skipped"
-
-
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -75,6 +65,8 @@ def test_made_up_times_are_tabulated_until_the_deadline(monkeypatch, capsys):
         (["--compile-only", "--arch", "sm_1", "--out", "ptx", "rope"], "sm_1"),
         (["--compile-only", "--out", "/dev/null/ptx"], "Not a directory"),
         ([], "finds no GPU"),
+        (["--rehearse"], "needs THUNDER_EMULATE_GPU=1"),
+        (["--jobs", "-1"], "must be at least 0"),
     ],
 )
 def test_bad_arguments_are_explained(
@@ -103,6 +95,8 @@ def test_every_kernel_assembles_without_spills(not_emulated, tmp_path, workload,
         for graph in ("computation", "backward_fn")[: 1 + WORKLOADS[workload].train]:
             assert tmp_path / f"{workload}_{dtype}_{graph}_0.ptx" in files
     for file in files:
+        # The sanitizer watches no other kernel.
+        assert re.search(rf"\.entry \w*{tools.IN_KERNEL_NAMES}", file.read_text())
         for arch in ASSEMBLED_FOR[target]:
             words = [ptxas, "-v", "-arch", arch, file, "-o", tmp_path / "kernel.cubin"]
             log = subprocess.run(words, capture_output=True, text=True, check=False).stderr

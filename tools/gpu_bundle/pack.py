@@ -1,6 +1,7 @@
 """Packs what a GPU host with no MLIR and no network needs to run `python -m thunder.gpu_check`."""
 
 import argparse
+import importlib.metadata
 import re
 import subprocess
 import sys
@@ -21,7 +22,12 @@ SOURCES = (
     "lib/Runtime",
     "pyproject.toml",
     "python",
+    "test/python/conformance",
+    "test/python/support.py",
+    "test/python/sweeps",
 )
+# PyTorch's operator database imports it, though PyTorch does not install it.
+PACKAGES = ("expecttest",)
 # Every host with g++ has these, and they must be its own.
 SYSTEM_LIBRARIES = re.compile(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so")
 
@@ -41,6 +47,12 @@ def header_folder(build: Path, library: str) -> Path:
     return Path(folder)
 
 
+def package_files(name: str) -> dict[str, Path]:
+    """Of an installed package, with its licence."""
+    files = importlib.metadata.files(name) or []
+    return {f"packages/{file}": Path(file.locate()) for file in files if file.suffix != ".pyc"}
+
+
 def contents(build: Path, compiler: Path) -> dict[str, Path]:
     """Each file or folder by its place in the bundle."""
     listed = output_of("git", "ls-files", "--cached", "--others", "--exclude-standard", *SOURCES)
@@ -53,6 +65,7 @@ def contents(build: Path, compiler: Path) -> dict[str, Path]:
         # The generated headers accept only the version that generated them.
         "include/flatbuffers": header_folder(build, "FLATBUFFERS") / "flatbuffers",
         "include/xxhash.h": header_folder(build, "XXHASH") / "xxhash.h",
+        **{place: path for name in PACKAGES for place, path in package_files(name).items()},
         f"prebuilt/{compiler.name}": compiler,
         **{f"prebuilt/{name}": path for name, path in needed_libraries(compiler).items()},
     }

@@ -1,15 +1,18 @@
-"""All checks by name, and how one is run."""
+"""All checks by name."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import torch
 
 from thunder.benchmarks.workloads import WORKLOADS, Workload
-from thunder.gpu_check import launches, replay_timing, replays
-from thunder.gpu_check.compare import CheckFailed, CheckSkipped, check_calls
+from thunder.gpu_check import driver, features, launches, replay_timing, replays
+from thunder.gpu_check.compare import check_calls
+from thunder.gpu_check.outcome import Outcome, attempt
 from thunder.gpu_check.schedules import CASES
+
+__all__ = ["CHECKS", "DTYPES", "WORKLOAD_DTYPES", "Check", "Outcome", "attempt", "run_check"]
 
 DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16, "f16": torch.float16}
 WORKLOAD_DTYPES = ("f32", "bf16")
@@ -17,18 +20,11 @@ WORKLOAD_DTYPES = ("f32", "bf16")
 
 @dataclass(frozen=True)
 class Check:
-    run: Callable[[str, torch.dtype], None]
+    run: Callable[[str, torch.dtype], object]
+    """Raises if it fails, and may give a remark."""
     dtypes: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Outcome:
-    verdict: str
-    reason: str = ""
-
-    @property
-    def failed(self) -> bool:
-        return self.verdict == "FAILED"
+    environment: Mapping[str, str] | None = None
+    """If not None, it gets a process of its own on a GPU, with these variables."""
 
 
 def _check_workload(workload: Workload, device: str, dtype: torch.dtype) -> None:
@@ -39,30 +35,20 @@ def _check_workload(workload: Workload, device: str, dtype: torch.dtype) -> None
 
 CHECKS: dict[str, Check] = {
     **{name: Check(case, tuple(DTYPES)) for name, case in CASES.items()},
+    **{name: Check(case, WORKLOAD_DTYPES) for name, case in features.CASES.items()},
+    "side_stream": Check(launches.side_stream, ("f32",)),
+    "cuda_graph": Check(launches.cuda_graph, ("f32",)),
+    **{name: Check(case, ("f32",)) for name, case in replays.CASES.items()},
+    **{name: Check(case, ("f32",), own) for name, (case, own) in driver.CASES.items()},
+    "past_2_31_elements": Check(launches.past_2_31_elements, ("bf16",)),
+    "bad_index": Check(launches.bad_index, ("f32",)),
     **{
         name: Check(functools.partial(_check_workload, workload), WORKLOAD_DTYPES)
         for name, workload in WORKLOADS.items()
     },
-    "side_stream": Check(launches.side_stream, ("f32",)),
-    "cuda_graph": Check(launches.cuda_graph, ("f32",)),
-    **{name: Check(case, ("f32",)) for name, case in replays.CASES.items()},
     **{name: Check(case, ("bf16",)) for name, case in replay_timing.CASES.items()},
-    "past_2_31_elements": Check(launches.past_2_31_elements, ("bf16",)),
-    "bad_index": Check(launches.bad_index, ("f32",)),
 }
 
 
-def attempt(action: Callable[[], object]) -> Outcome:
-    """Turns any error into an outcome, so that one run reports all that is wrong."""
-    torch.manual_seed(0)
-    try:
-        action()
-    except CheckSkipped as reason:
-        return Outcome("skipped", str(reason))
-    except torch.OutOfMemoryError:
-        return Outcome("skipped", "out of memory")
-    except CheckFailed as reason:
-        return Outcome("FAILED", str(reason))
-    except Exception as error:
-        return Outcome("FAILED", f"{type(error).__name__}: {' '.join(str(error).split())[:400]}")
-    return Outcome("ok")
+def run_check(name: str, device: str, dtype: str) -> object:
+    return CHECKS[name].run(device, DTYPES[dtype])

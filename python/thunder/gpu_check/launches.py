@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -12,14 +13,10 @@ from thunder.gpu_check.compare import (
     CheckSkipped,
     compiled_to_gpu_kernels,
     expect_like_eager,
+    require_gpu,
 )
 
 _GOOD_INDICES_PASSED = "good indices passed"
-
-
-def _require_gpu(device: str) -> None:
-    if device != "cuda":
-        raise CheckSkipped("needs a GPU")
 
 
 def _center_columns(x: Tensor) -> Tensor:
@@ -31,7 +28,7 @@ def past_2_31_elements(device: str, dtype: torch.dtype) -> None:
     def function(x: Tensor) -> tuple[Tensor, ...]:
         return x + x, x.amax(1), x.amin(0), x.amax()
 
-    _require_gpu(device)
+    require_gpu(device)
     shape = (2**16 + 3, 2**15)
     needed = 4 * shape[0] * shape[1] * dtype.itemsize
     torch.cuda.empty_cache()
@@ -53,12 +50,15 @@ def look_up_a_bad_index(device: str) -> None:
     compiled(torch.tensor([0, 6], device=device)).cpu()
 
 
+def in_new_python(function: Callable[[str], None], device: str) -> subprocess.CompletedProcess[str]:
+    code = f"from {function.__module__} import {function.__name__} as run; run({device!r})"
+    words = [sys.executable, "-c", code]
+    return subprocess.run(words, capture_output=True, text=True, check=False)
+
+
 def bad_index(device: str, _dtype: torch.dtype) -> None:
     """In another process, because a device assert ends all use of the GPU."""
-    code = f"from {__name__} import look_up_a_bad_index; look_up_a_bad_index({device!r})"
-    child = subprocess.run(
-        [sys.executable, "-c", code], capture_output=True, text=True, timeout=180, check=False
-    )
+    child = in_new_python(look_up_a_bad_index, device)
     if child.returncode == 0:
         raise CheckFailed("a bad index raised nothing")
     if _GOOD_INDICES_PASSED not in child.stdout or "assert" not in child.stderr.lower():
@@ -66,7 +66,7 @@ def bad_index(device: str, _dtype: torch.dtype) -> None:
 
 
 def side_stream(device: str, dtype: torch.dtype) -> None:
-    _require_gpu(device)
+    require_gpu(device)
     x, later = torch.randn(2, 4096, 256, device=device, dtype=dtype)
     with compiled_to_gpu_kernels(_center_columns) as compiled:
         compiled(x)
@@ -81,7 +81,7 @@ def side_stream(device: str, dtype: torch.dtype) -> None:
 
 
 def cuda_graph(device: str, dtype: torch.dtype) -> None:
-    _require_gpu(device)
+    require_gpu(device)
     x = torch.randn(4096, 256, device=device, dtype=dtype)
     graph = torch.cuda.CUDAGraph()
     with compiled_to_gpu_kernels(_center_columns) as compiled:

@@ -7,7 +7,8 @@ from torch import Tensor, nn
 
 from thunder.benchmarks.clock import median_seconds
 from thunder.demo.gpt import Block
-from thunder.gpu_check.compare import CheckSkipped, Function
+from thunder.gpu_check.compare import Function, require_gpu
+from thunder.gpu_check.worker import alone
 
 _LAYERS, _WIDTH, _HEADS, _TOKENS = 4, 256, 4, 64
 _STEPS = 20
@@ -23,9 +24,8 @@ def _run_steps(compiled: Function, model: nn.Module, inputs: list[Tensor]) -> No
     torch.cuda.synchronize()
 
 
-def print_times(device: str, dtype: torch.dtype, *, training: bool) -> None:
-    if device != "cuda":
-        raise CheckSkipped("needs a GPU")
+def step_times(device: str, dtype: torch.dtype, *, training: bool) -> str:
+    require_gpu(device)
     torch.compiler.reset()
     model = nn.Sequential(*(Block(_WIDTH, _HEADS) for _ in range(_LAYERS))).to(device, dtype)
     inputs = [torch.randn(1, _TOKENS, _WIDTH, device=device, dtype=dtype) for _ in range(_STEPS)]
@@ -39,11 +39,12 @@ def print_times(device: str, dtype: torch.dtype, *, training: bool) -> None:
     with torch.set_grad_enabled(training):
         for run in runs:
             run()
-        times = zip(versions, median_seconds(runs), strict=True)
-    print("  " + ", ".join(f"{name} {1e6 * seconds / _STEPS:.0f} us" for name, seconds in times))
+        with alone():
+            times = zip(versions, median_seconds(runs), strict=True)
+    return ", ".join(f"{name} {1e6 * seconds / _STEPS:.0f} us" for name, seconds in times)
 
 
 CASES = {
-    "time_replay_inference": functools.partial(print_times, training=False),
-    "time_replay_training": functools.partial(print_times, training=True),
+    "time_replay_inference": functools.partial(step_times, training=False),
+    "time_replay_training": functools.partial(step_times, training=True),
 }

@@ -48,9 +48,12 @@ class Case:
     function: Function
     calls: Callable[[Inputs], Sequence[Arguments]]
     dynamic: bool = False
+    fuses: str | None = None
 
     def __call__(self, device: str, dtype: torch.dtype) -> None:
-        check_calls(self.function, self.calls(Inputs(device, dtype)), dynamic=self.dynamic)
+        check_calls(
+            self.function, self.calls(Inputs(device, dtype)), dynamic=self.dynamic, fuses=self.fuses
+        )
 
 
 def _pointwise(x: Tensor, y: Tensor) -> Tensor:
