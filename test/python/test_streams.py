@@ -31,11 +31,11 @@ note.register_fake(lambda x, word: torch.empty_like(x))
 note.register_autograd(lambda context, gradient: (gradient, None))
 
 
-def forked(x, side, main):
-    y = note(x.sin() * 2, "before")
+def forked(x, side, main, scale=0.5):
+    y = note(x.sin() * scale, "before")
     side.wait_stream(main)
     with side:
-        z = note(y.exp() + x.size(0), "within")
+        z = note(y.exp() * scale + x.size(0), "within")
     main.wait_stream(side)
     return note((z * y).sum(0), "after")
 

@@ -11,9 +11,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch._dynamo.exc import TensorifyScalarRestartAnalysis
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
+from torch._dynamo.symbolic_convert import TensorifyState
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+from torch.utils._sympy.symbol import SymT, symbol_is_type
 
 from thunder.capture.parts import has_effect, in_parts
 
@@ -33,8 +36,7 @@ def _is_stream_or_event(node: Node) -> bool:
 def _orders_work(node: Node) -> bool:
     """PyTorch 2.11 calls methods of the stream, where 2.13 has operators."""
     if isinstance(node.target, torch._ops.OpOverload | torch._ops.OpOverloadPacket):
-        namespace, name, *_ = str(node.target).split(".")
-        return namespace == "streams" and name != "synchronize_device"
+        return str(node.target).startswith("streams.")
     return any(map(_is_stream_or_event, node.all_input_nodes))
 
 
@@ -43,7 +45,12 @@ def _subgraphs(module: GraphModule) -> Iterator[tuple[str, GraphModule]]:
 
 
 def are_used(module: GraphModule) -> bool:
-    calls = (node for node in module.graph.nodes if node.op.startswith("call_"))
+    # A wait for the whole device needs no cut, since a program keeps such calls in order.
+    calls = (
+        node
+        for node in module.graph.nodes
+        if node.op.startswith("call_") and "streams.synchronize_device" not in str(node.target)
+    )
     return any("stream" in _annotations(node) or _orders_work(node) for node in calls) or any(
         are_used(part) for _, part in _subgraphs(module)
     )
@@ -64,16 +71,26 @@ def _obstacle(module: GraphModule) -> str | None:
     nodes = [node for node in module.graph.nodes if not _is_control(node)]
     if any(map(has_effect, nodes)):
         return "also writes to a tensor in place, or switches grad mode or autocast"
-    if any(
-        free_unbacked_symbols(node.meta.get("example_value")) for node in nodes if _has_sizes(node)
-    ):
+    examples = [node.meta.get("example_value") for node in nodes]
+    sized = [each for each in examples if isinstance(each, torch.Tensor | torch.SymInt)]
+    if _symbolic_floats(module) or any(map(free_unbacked_symbols, sized)):
         return "also has a size or a number that depends on data"
     return None
 
 
-def _has_sizes(node: Node) -> bool:
-    kinds = torch.Tensor | torch.SymInt | torch.SymFloat | torch.SymBool
-    return isinstance(node.meta.get("example_value"), kinds)
+def _symbolic_floats(module: GraphModule) -> list[torch.SymFloat]:
+    examples = (node.meta.get("example_value") for node in module.graph.nodes)
+    return [each for each in examples if isinstance(each, torch.SymFloat)]
+
+
+def _specialize_floats(module: GraphModule) -> None:
+    """Has Dynamo trace again with their values, since a part cannot hand a float on."""
+    symbols = {s for each in _symbolic_floats(module) for s in each.node._expr.free_symbols}
+    names = [symbol.name for symbol in symbols if symbol_is_type(symbol, SymT.FLOAT)]
+    if not all(map(TensorifyState.should_specialize, names)):
+        for name in names:
+            TensorifyState.specialize(name)
+        raise TensorifyScalarRestartAnalysis
 
 
 class _OnStream(torch.nn.Module):
@@ -129,6 +146,7 @@ def _by_stream(module: GraphModule, compile_part: Compile | None) -> GraphModule
 
 def honoured(module: GraphModule, compile_part: Compile) -> Callable[..., Any]:
     """What runs a graph of Dynamo's with each operator on the stream that the user chose."""
+    _specialize_floats(module)
     if obstacle := _obstacle(module):
         warnings.warn(
             f"Thunder leaves a graph to PyTorch, because it uses streams or events and {obstacle}. "

@@ -38,6 +38,11 @@ def _normalized(x: Tensor) -> Tensor:
     return torch.softmax(x.sin() - x.mean(0), -1)
 
 
+def _exported(x: Tensor) -> Callable[[Tensor], Tensor]:
+    """A saved program cannot run on the emulator."""
+    return thunder.export(_normalized, (x,), executors=None if x.is_cuda else ["cpu"])
+
+
 def _gpu_rig(device: str) -> Rig:
     require_gpu(device)
     torch.compiler.reset()
@@ -157,6 +162,7 @@ def stream_inside_the_function(device: str, dtype: torch.dtype) -> None:
     side = torch.cuda.Stream()
 
     def function(x: Tensor) -> Tensor:
+        side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(side):
             y = x.sin() * 2
         torch.cuda.current_stream().wait_stream(side)
@@ -219,7 +225,7 @@ def first_call_in_a_capture(device: str, dtype: torch.dtype, *, gpu: str | None)
 
 def unload_while_queued(device: str, dtype: torch.dtype) -> str:
     x = torch.randn(512, 256, device=device, dtype=dtype)
-    program = thunder.export(_normalized, (x,))
+    program = _exported(x)
     program(x)
     gc.collect()
     if device == "cuda":
@@ -236,7 +242,7 @@ def unload_while_queued(device: str, dtype: torch.dtype) -> str:
 def program_dies_in_a_fork(device: str, dtype: torch.dtype) -> None:
     """As in a DataLoader's worker, where the driver is not initialized."""
     x = torch.randn(64, 64, device=device, dtype=dtype)
-    programs = [thunder.export(_normalized, (x,))]
+    programs = [_exported(x)]
     programs[0](x)
     with tempfile.TemporaryFile("w+") as log:
         if (child := os.fork()) == 0:

@@ -126,7 +126,7 @@ def optimizer_step(device: str, dtype: torch.dtype) -> str:
     return f"{launches} launches"
 
 
-def max_autotune(device: str, dtype: torch.dtype) -> None:
+def max_autotune(device: str, dtype: torch.dtype) -> str:
     """Timing the candidates must leave a written input as one call leaves it."""
 
     def function(x: Tensor, total: Tensor) -> tuple[Tensor, Tensor]:
@@ -136,10 +136,18 @@ def max_autotune(device: str, dtype: torch.dtype) -> None:
     make = Inputs(device, dtype)
     x = make.normal(make.rows, 1000)
     total = torch.zeros_like(x)
-    with compiled_to_gpu_kernels(function, mode="max-autotune") as compiled:
+    tuned = compiled_to_gpu_kernels(function, mode="max-autotune")
+    with thunder.record_graphs() as graphs, tuned as compiled:
         results = compiled(x, total)
     _expect_same_bits((total,), (x.sign(),), "for the input that is written")
     expect_like_eager(results, lambda x: function(x, torch.zeros_like(x)), (x,))
+    tunings = graphs[0].tuning
+    for tuning in tunings:
+        for schedule, reason in tuning.rejected.items():
+            raise CheckFailed(f"the tuner rejected {schedule}: {reason}")
+    if device == "cuda" and not any(tuning.timed or tuning.is_cached for tuning in tunings):
+        raise CheckFailed(f"nothing was timed: {[tuning.obstacle for tuning in tunings]}")
+    return f"{sum(tuning.checked for tuning in tunings)} schedules"
 
 
 def _decoded(x: Tensor, gain: Tensor, gate: Tensor, up: Tensor) -> Tensor:

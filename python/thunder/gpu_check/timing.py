@@ -29,7 +29,7 @@ _ROUND_SECONDS = 0.005
 _PROFILED_CALLS = 3
 # Far more than any GPU's cache holds.
 _COPY_BYTES = {"cuda": 512 << 20, "cpu": 8 << 20}
-_QUIET_SECONDS = 3
+_QUIET_SECONDS = 1.5
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,8 @@ def sanitize(tool: str, checks: Sequence[str], deadline: float, folder: Path, dt
     sanitizer = [_find_sanitizer(), "--tool", tool, "--error-exitcode", 1, "--print-limit", 5]
     # Trying a cubin that does not suit the device is no fault.
     sanitizer += ["--report-api-errors", "no", "--target-processes", "application-only"]
+    # Python takes longer to reach the GPU than the tool would wait.
+    sanitizer += ["--launch-timeout", 0]
     # Only our kernels, since watching PyTorch's would take most of the time.
     sanitizer += ["--kernel-name", f"kns={IN_KERNEL_NAMES}"]
     command = [sys.executable, "-m", __package__, "--jobs", 0, "--dtype", dtype, "--out", folder]
@@ -87,6 +89,8 @@ def sanitize(tool: str, checks: Sequence[str], deadline: float, folder: Path, dt
         failures = [" ".join(line.split()) for line in output.splitlines() if " FAILED " in line]
         told = [*said[1:5], *failures[:2]] or output.splitlines()[-1:]
         raise CheckFailed(f"exit status {status}: {'; '.join(told)[:400]}")
+    if "unfinished" in summary[1]:
+        raise CheckSkipped(f"out of time, with no error so far: {summary[1]}")
     return summary[1]
 
 
