@@ -119,7 +119,9 @@ def test_unary_of_integers():
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16])
 def test_activations_and_gradients(dtype):
     x = torch.cat([torch.tensor([*SPECIAL, -100.0, 100.0, -3.0, 3.0]), normal(116) * 3])
-    check_table(ACTIVATIONS, (x.to(dtype).requires_grad_(),))
+    # With AVX-512, oneDNN makes NaN of gelu(inf). ATen's own kernel is right on any processor.
+    with torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+        check_table(ACTIVATIONS, (x.to(dtype).requires_grad_(),))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, *HALVES])
