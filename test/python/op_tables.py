@@ -6,6 +6,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import thunder
+from like_cuda import like_target
 from support import assert_executors, compile_with_thunder, significant_strides
 
 
@@ -63,10 +64,10 @@ def check_table(table, *calls, exact=False, signed_zeros=False, dynamic=False, i
     failures = []
     with thunder.record_graphs() as graphs:
         for args in calls:
-            want, got = (
-                _observe(fn, {name: copy.deepcopy(args) for name in table})
-                for fn in (run_all, compiled)
-            )
+            ours, eagers = ({name: copy.deepcopy(args) for name in table} for _ in range(2))
+            with like_target():
+                want = _observe(run_all, eagers)
+            got = _observe(compiled, ours)
             for name in table:
                 try:
                     _compare(got[name], want[name], exact=exact, signed_zeros=signed_zeros)

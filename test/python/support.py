@@ -7,6 +7,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import thunder
+from like_cuda import like_target
 
 EMULATED = os.environ.get("THUNDER_EMULATE_GPU") == "1"
 FUSION = "nvFusion" if EMULATED else "cpuFusion"
@@ -123,7 +124,8 @@ def check_calls(
     compiled = compile_with_thunder(fn, dynamic=dynamic, executors=executors)
     with thunder.record_graphs() as graphs:
         for args in calls:
-            want = observe(fn, copy.deepcopy(args), grad=grad)
+            with like_target():
+                want = observe(fn, copy.deepcopy(args), grad=grad)
             got = observe(compiled, copy.deepcopy(args), grad=grad)
             assert_same(got, want, rtol=rtol, atol=atol)
     assert_executors(graphs, in_torch=in_torch, fused=fused)

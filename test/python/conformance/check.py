@@ -11,6 +11,7 @@ import thunder
 from conformance import samples
 from conformance.batch import Batch
 from conformance.compare import Difference, Rules, compare
+from like_cuda import like_target
 from support import torch_calls
 from sweeps.recording import emulation
 from sweeps.tensors import describe_exception
@@ -85,7 +86,8 @@ class _Checker:
 
     def check(self, chosen):
         batch, count = Batch(self.op, chosen, grad=self.variant.grad), len(chosen)
-        want = _attempt(batch.eager, count)
+        with emulation(self.variant.emulated), like_target():
+            want = _attempt(batch.eager, count)
         if isinstance(want[0], Exception):
             return self._split(chosen, "eager raises", want[0])
         if self.variant.recorded:

@@ -6,6 +6,7 @@ import time
 
 import torch
 
+from like_cuda import like_target
 from random_graphs.programs import random_program, storage_of
 from random_graphs.referee import find_fault
 from support import significant_strides
@@ -89,12 +90,14 @@ def _layout_fault(program, outputs, inputs, expected, expected_inputs):
     return None if sharing[0] == sharing[1] else f"storages {sharing[0]} should be {sharing[1]}"
 
 
-def _fault_of(program, run, layouts):
+def _fault_of(program, run, layouts, rounding=contextlib.nullcontext):
     try:
         results = run()
     except Exception as error:
         return describe_exception(error)
-    return find_fault(program, *results) or _layout_fault(program, *results, *layouts())
+    with rounding():
+        fault = find_fault(program, *results)
+    return fault or _layout_fault(program, *results, *layouts())
 
 
 def check_program(program, road):
@@ -112,7 +115,7 @@ def check_program(program, road):
             inputs = twins(program.inputs)
             return program.function()(*inputs), inputs
 
-    if (fault := _fault_of(program, way.ours, layouts)) is None:
+    if (fault := _fault_of(program, way.ours, layouts, like_target)) is None:
         return "right", None
     return "upstream" if _fault_of(program, way.theirs, layouts) else "failing", fault
 
