@@ -3,9 +3,11 @@ thunder_library(ThunderCodegen
   Batches.cpp
   ElementMath.cpp
   Evaluator.cpp
+  Float8.cpp
   Ir.cpp
   KernelCode.cpp
   MachineCode.cpp
+  Philox.cpp
   Processor.cpp
   Reducer.cpp
   StateArray.cpp

@@ -1,5 +1,7 @@
 #include "thunder/Codegen/ElementMath.h"
 
+#include "Float8.h"
+
 #include "thunder/Dialect/Traits.h"
 
 #include "llvm/ADT/StringSwitch.h"
@@ -161,6 +163,10 @@ Val toMemory(Val value, DType dtype) {
 Val convertElement(Val value, DType from, DType to) {
   if (from == to)
     return value;
+  if (isFloat8(from))
+    return convertElement(widenFloat8(value, from), DType::F32, to);
+  if (isFloat8(to))
+    return narrowToFloat8(convertElement(value, from, DType::F32), to);
   if (from == DType::BF16) {
     Val bits = zeroExtend(value, typeOf(value, DType::I32)) << 16;
     return convertElement(bitcast(bits, typeOf(value, DType::F32)), DType::F32, to);

@@ -1,5 +1,9 @@
 #include "thunder/Codegen/Evaluator.h"
 
+#include "Philox.h"
+
+#include "thunder/Dialect/Traits.h"
+
 #include "mlir/IR/Operation.h"
 
 #include <set>
@@ -144,6 +148,8 @@ Val Evaluator::emitNode(const Node &node) {
     return emitCheckedIndex(node);
   case Node::Kind::Compute: {
     Vals operands = llvm::map_to_vector<4>(node.operands, [&](NodeId id) { return value(id); });
+    if (primName(node.op) == "philox")
+      return emitPhilox(*plan, node, operands, vector.axis);
     return computeElement(node.op, operands, varies(node.axes) ? vector.mask : Val(), *target);
   }
   default:

@@ -48,6 +48,12 @@ Attribute integerLiteral(mlir::MLIRContext *context, const Expr &integer) {
   return SizeAttr::get(context, integer);
 }
 
+Attribute listLiteral(mlir::MLIRContext *context, ArrayRef<Expr> integers) {
+  return mlir::ArrayAttr::get(context, llvm::map_to_vector(integers, [&](const Expr &integer) {
+                                return integerLiteral(context, integer);
+                              }));
+}
+
 Builder::Builder(OpBuilder &builder, Operation *call, StringRef fuser)
     : builder(builder), source(call), location(call->getLoc()),
       isEmulated(fuser == "nvvm" && gpuOf(call) && gpuOf(call).getEmulated()) {}
@@ -243,6 +249,16 @@ Tensor Builder::callRandomFill(StringRef target, Tensor destination, ArrayRef<At
       callState(builder, location, target, destination.value(), literals, {}, destination.type());
   state.addAttribute("effect", EffectAttr::get(builder.getContext(), Effect::Random));
   state.addAttribute("aliases", builder.getUnitAttr());
+  return adopt(builder.create(state));
+}
+
+Tensor Builder::callReserve(StringRef target, Value operand, ArrayRef<Attribute> arguments,
+                            int64_t length) {
+  mlir::OperationState state =
+      callState(builder, location, target, {}, arguments, {}, typeOf(Expr(length), DType::I64));
+  if (operand)
+    state.addOperands(operand);
+  state.addAttribute("effect", EffectAttr::get(builder.getContext(), Effect::Random));
   return adopt(builder.create(state));
 }
 

@@ -67,6 +67,10 @@ public:
                      TensorType type);
   /// A call that overwrites `destination`, which nothing else may use, with random numbers.
   Tensor callRandomFill(StringRef target, Tensor destination, ArrayRef<Attribute> literals);
+  /// A call that takes counters from the generator, and makes an i64 vector of `length`. The
+  /// arguments name `operand`, if there is one, as number 0.
+  Tensor callReserve(StringRef target, Value operand, ArrayRef<Attribute> arguments,
+                     int64_t length);
   /// A call that raises `message` unless all of the bool tensor `condition` is true.
   void callAssert(Tensor condition, StringRef message);
 
@@ -98,5 +102,6 @@ private:
 Attribute fillValue(Tensor tensor);
 /// An integer attribute where `integer` is constant, else a size attribute.
 Attribute integerLiteral(mlir::MLIRContext *context, const Expr &integer);
+Attribute listLiteral(mlir::MLIRContext *context, ArrayRef<Expr> integers);
 
 } // namespace thunder::decomposition

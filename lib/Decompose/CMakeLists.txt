@@ -5,6 +5,7 @@ thunder_library(ThunderDecompose
   Comparisons.cpp
   Copies.cpp
   Decompose.cpp
+  Draws.cpp
   Dropout.cpp
   Factories.cpp
   Foreach.cpp
@@ -25,4 +26,4 @@ thunder_library(ThunderDecompose
   Unary.cpp
   UserPrims.cpp
   Views.cpp
-  LINK ThunderDialect)
+  LINK ThunderDialect ThunderKernel)

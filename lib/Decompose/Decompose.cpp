@@ -34,6 +34,35 @@ mlir::StringAttr deviceOfResults(Call call) {
   return device;
 }
 
+/// Eager has hardly any arithmetic on f8, and so raises for most other operators.
+bool takesFloat8(StringRef target, const Decomposition &decomposition) {
+  static constexpr llvm::StringLiteral kCopies[] = {"_to_copy",
+                                                    "cat",
+                                                    "clone",
+                                                    "copy",
+                                                    "lift_fresh_copy",
+                                                    "repeat",
+                                                    "roll",
+                                                    "stack",
+                                                    "view.dtype",
+                                                    "select_backward",
+                                                    "select_scatter",
+                                                    "slice_backward",
+                                                    "slice_scatter",
+                                                    "zeros",
+                                                    "zeros_like",
+                                                    "new_zeros",
+                                                    "prims::convert_element_type"};
+  target.consume_front("aten::");
+  return decomposition.isView || llvm::is_contained(kCopies, target);
+}
+
+void requireNoFloat8(Call call) {
+  for (Value value : llvm::concat<Value>(call->getOperands(), call->getResults()))
+    if (auto type = dyn_cast<TensorType>(value.getType()); type && isFloat8(type.getDtype()))
+      refuse("kernels do not compute in " + stringifyDType(type.getDtype()));
+}
+
 SmallVector<Value> build(Call call, Builder &builder) {
   const Schema *schema = schemaOf(call);
   require(schema != nullptr, "it has no decomposition");
@@ -48,6 +77,8 @@ SmallVector<Value> build(Call call, Builder &builder) {
   require(!op.has("layout") || op.text("layout") == "strided", "kernels take only strided tensors");
   require(!op.has("pin_memory") || !op.flag("pin_memory"), "kernels do not allocate pinned memory");
   const Decomposition &decomposition = Table::get().byTarget().at(schema->target);
+  if (!takesFloat8(schema->target, decomposition))
+    requireNoFloat8(call);
   Results tensors = decomposition.rule(op);
   require(tensors.size() == op.resultCount(), "it has the wrong number of results");
 
@@ -73,10 +104,10 @@ const Table &Table::get() {
       all.schemas.try_emplace(schema.target, schema);
     }
     for (auto *addFamily :
-         {addActivations, addArithmetic,     addComparisons, addCopies,   addDropout,
-          addFactories,   addIndexing,       addLosses,      addNorms,    addPooling,
-          addProducts,    addRearrangements, addReductions,  addScatters, addSoftmax,
-          addSpecial,     addUnary,          addViews,       addForeach,  addUserPrims})
+         {addActivations,    addArithmetic, addComparisons, addCopies,  addDraws,   addDropout,
+          addFactories,      addIndexing,   addLosses,      addNorms,   addPooling, addProducts,
+          addRearrangements, addReductions, addScatters,    addSoftmax, addSpecial, addUnary,
+          addViews,          addForeach,    addUserPrims})
       addFamily(all);
     return all;
   }();

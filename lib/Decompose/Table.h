@@ -52,6 +52,7 @@ void addActivations(Table &table);
 void addArithmetic(Table &table);
 void addComparisons(Table &table);
 void addCopies(Table &table);
+void addDraws(Table &table);
 void addDropout(Table &table);
 void addFactories(Table &table);
 void addIndexing(Table &table);

@@ -2,7 +2,10 @@
 
 #include "Shapes.h"
 
+#include "thunder/Dialect/Prims.h"
+
 #include <cfloat>
+#include <cmath>
 
 namespace thunder::decomposition {
 namespace {
@@ -89,6 +92,14 @@ Tensor Tensor::like(const Expr &integer) const { return owner->number(integer).t
 Tensor Tensor::to(DType target) const {
   if (target == dtype())
     return {*owner, ssa};
+  if (Operation *graph = owner->graph();
+      target == DType::F8E4M3FN && graph && graph->hasAttr(kOverflowsToNanAttr)) {
+    // Halfway between the largest number, 448, and the code that stands for NaN.
+    constexpr double kLastToRoundDown = 464;
+    Tensor x = to(DType::F32);
+    x = where(abs(x) > kLastToRoundDown, apply("copysign", {NAN, x}), x);
+    return owner->elementwise("convert_element_type", x, target);
+  }
   if (Attribute literal = literalOf(*this))
     return owner->full({}, literal, target);
   if (auto filler = asDouble(fillValue(*this)); filler && isHalf(dtype()) && target == DType::F32)

@@ -1,5 +1,7 @@
 #include "TorchOp.h"
 
+#include "thunder/Dialect/Prims.h"
+
 #include <cmath>
 
 namespace thunder::decomposition {
@@ -24,7 +26,7 @@ int64_t constantOf(const Expr &integer, StringRef name) {
 TensorType kernelTensorType(Type type) {
   auto tensor = dyn_cast<TensorType>(type);
   require(tensor != nullptr, "kernels take only strided tensors");
-  require(isKernelDType(tensor.getDtype()),
+  require(isMovableDType(tensor.getDtype()),
           "kernels do not compute in " + stringifyDType(tensor.getDtype()));
   return tensor;
 }

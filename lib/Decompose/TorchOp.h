@@ -70,7 +70,7 @@ private:
   ValueRange results;
 };
 
-/// `type` as the type of a tensor that kernels can compute with.
+/// `type` as the type of a tensor that kernels can hold.
 TensorType kernelTensorType(Type type);
 
 } // namespace thunder::decomposition

@@ -38,6 +38,13 @@ void addElementwise(Table &table) {
            [=](const TorchOp &op) { return compare(name, operand(op, "a"), operand(op, "b")); });
   define(table, "fma", kTernary,
          [](const TorchOp &op) { return fma(op.tensor("a"), op.tensor("b"), op.tensor("c")); });
+  define(table, "philox", "Tensor a, Tensor b, Tensor c, Tensor d, Tensor e",
+         [](const TorchOp &op) {
+           Tensors operands;
+           for (StringRef name : {"a", "b", "c", "d", "e"})
+             operands.push_back(broadcastTo(op.tensor(name), op.resultSizes()));
+           return op.builder.elementwise("philox", operands, DType::F32);
+         });
   define(table, "where", kTernary,
          [](const TorchOp &op) { return where(op.tensor("a"), op.tensor("b"), op.tensor("c")); });
 }

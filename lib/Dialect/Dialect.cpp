@@ -1,3 +1,4 @@
+#include "thunder/Dialect/Prims.h"
 #include "thunder/Dialect/Schedules.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -24,6 +25,10 @@ LogicalResult ThunderDialect::verifyOperationAttribute(Operation *op, mlir::Name
     return op->emitOpError() << "needs a #thunder.gpu for " << named.getName() << ", not " << value;
   if (named.getName() == kScheduleAttr)
     return verifySchedule(op, value);
+  if (auto drawer = dyn_cast<mlir::StringAttr>(value);
+      named.getName() == kDrawsAttr && !(drawer && (drawer == "philox" || drawer == "aten")))
+    return op->emitOpError() << "needs \"philox\" or \"aten\" for " << named.getName() << ", not "
+                             << value;
   if (named.getName() == kHintsAttr) {
     auto hints = dyn_cast<mlir::DictionaryAttr>(value);
     if (!hints || !llvm::all_of(hints, [](mlir::NamedAttribute hint) {

@@ -79,6 +79,8 @@ LogicalResult verifyAccepted(Operation *op, DType dtype, Accepts accepts) {
   StringRef expected;
   if (accepts == Accepts::Exact && !isExact(dtype))
     expected = "integer or bool";
+  else if (accepts == Accepts::Index && dtype != DType::I64)
+    expected = "i64";
   else if (accepts == Accepts::Float && (isExact(dtype) || narrow))
     expected = "f32 or f64";
   else if (accepts == Accepts::Arithmetic && narrow)
@@ -97,6 +99,8 @@ LogicalResult verifyGives(Operation *op, DType operand, Gives gives) {
     return verifyDtype(op, "a result", result, DType::Bool);
   case Gives::Index:
     return verifyDtype(op, "a result", result, DType::I64);
+  case Gives::Single:
+    return verifyDtype(op, "a result", result, DType::F32);
   case Gives::SameWidth:
     if (byteWidth(operand) != byteWidth(result.getDtype()))
       return op->emitOpError() << "needs dtypes of one width, not " << stringifyDType(operand)

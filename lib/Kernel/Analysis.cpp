@@ -278,7 +278,7 @@ FailureOr<Plan> analyzeFunction(Operation *op) {
   if (!function.getFunctionBody().hasOneBlock())
     return op->emitOpError() << "must have one block to become a kernel";
   for (Type type : llvm::concat<const Type>(function.getArgumentTypes(), function.getResultTypes()))
-    if (!isa<TensorType>(type) || !isKernelDType(cast<TensorType>(type).getDtype()))
+    if (!isa<TensorType>(type) || !isMovableDType(cast<TensorType>(type).getDtype()))
       return op->emitOpError() << "cannot become a kernel that takes or gives " << type;
   mlir::Block &body = function.front();
   SmallVector<Operation *> ops;

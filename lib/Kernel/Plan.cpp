@@ -1,6 +1,6 @@
 #include "thunder/Kernel/Plan.h"
 
-#include "thunder/Dialect/Traits.h"
+#include "thunder/Dialect/Prims.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -15,6 +15,12 @@ constexpr int64_t kMaxRank = 32;
 bool isIntegerDivision(Operation *op) {
   return llvm::is_contained({"div", "fmod", "remainder"}, primName(op)) &&
          isExact(tensorType(op->getResult(0)).getDtype());
+}
+
+bool onlyMovesOrConverts(Operation *op) {
+  if (isElementwise(op))
+    return isa<prims::ConvertOp, prims::BitcastOp, prims::CloneOp, prims::WhereOp>(op);
+  return !isReduction(op) && !isa<prims::MatmulOp>(op) && !op->hasAttr("combine");
 }
 
 } // namespace
@@ -135,7 +141,7 @@ unsigned primCost(Operation *op) {
       .Cases({"clone", "bitcast"}, 0)
       .Cases({"maximum", "minimum"}, 3)
       .Cases({"div", "sqrt"}, 8)
-      .Cases({"rsqrt", "exp", "exp2", "log", "log2", "log10"}, 20)
+      .Cases({"rsqrt", "exp", "exp2", "log", "log2", "log10", "philox"}, 20)
       .Cases({"expm1", "log1p", "sin", "cos", "tanh", "erf"}, 32)
       .Cases({"pow", "fmod", "remainder", "atan2", "hypot", "nextafter", "tan", "asin", "acos",
               "atan", "sinh", "cosh", "asinh", "acosh", "atanh", "erfc", "lgamma"},
@@ -183,7 +189,7 @@ std::optional<std::string> whyUnplannable(Operation *op) {
     return "it joins more than " + std::to_string(kMaxOperands) + " tensors";
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {
     TensorType type = tensorType(value);
-    if (!isKernelDType(type.getDtype()))
+    if (!(onlyMovesOrConverts(op) ? isMovableDType : isKernelDType)(type.getDtype()))
       return "kernels do not compute in " + stringifyDType(type.getDtype()).str();
     if (type.getRank() > kMaxRank)
       return "a tensor has more than " + std::to_string(kMaxRank) + " dimensions";

@@ -1,5 +1,6 @@
 thunder_library(ThunderNvvm
   Emulation.cpp
+  HostFloat8.cpp
   HostMath.cpp
   Kernels.cpp
   Link.cpp

@@ -1,5 +1,6 @@
 #include "Emulation.h"
 
+#include "HostFloat8.h"
 #include "HostMath.h"
 #include "Kernels.h"
 
@@ -209,6 +210,7 @@ llvm::Error replaceByDescriptor(llvm::Function &kernel) {
 llvm::Expected<std::string> compileForEmulator(llvm::Module &module) {
   if (llvm::Error error = checkKernels(module))
     return error;
+  emulateFloat8Conversions(module);
   // A GPU also does masked accesses lane by lane.
   if (llvm::Error error = codegen::runPasses(module, nullptr, "scalarize-masked-mem-intrin"))
     return error;

@@ -1,5 +1,6 @@
 #include "Ptx.h"
 
+#include "HostFloat8.h"
 #include "Kernels.h"
 
 #include "thunder/Codegen/MachineCode.h"
@@ -41,8 +42,10 @@ std::unique_ptr<llvm::TargetMachine> createMachine(llvm::StringRef processor) {
   // Eager rounds after a multiplication.
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
   // Given no features, LLVM picks the lowest PTX version for the processor, so old drivers load it.
+  // That of sm_89 has no conversions of f8.
+  llvm::StringRef features = processor == "sm_89" ? "+ptx81" : "";
   return std::unique_ptr<llvm::TargetMachine>(
-      nvptx().createTargetMachine(triple(), processor, /*Features=*/"", options, std::nullopt,
+      nvptx().createTargetMachine(triple(), processor, features, options, std::nullopt,
                                   std::nullopt, llvm::CodeGenOptLevel::Aggressive));
 }
 
@@ -126,6 +129,9 @@ llvm::Expected<std::string> compileToPtx(llvm::Module &module, llvm::StringRef p
   module.setDataLayout(machine->createDataLayout());
   if (llvm::Error error = checkKernels(module))
     return error;
+  if (processor.compare_numeric("sm_89") < 0 && llvm::any_of(module, isFloat8Conversion))
+    return llvm::createStringError("the kernels convert f8 as sm_89 does, which " + processor +
+                                   " cannot: lower them for that architecture");
   if (llvm::any_of(module, isLibdeviceCall))
     if (llvm::Error error = linkLibdevice(module, toolkit))
       return error;

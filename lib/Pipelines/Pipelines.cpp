@@ -33,6 +33,8 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<bool> emulate{*this, "emulate", llvm::cl::desc("Compile GPU kernels for the emulator")};
   Option<std::string> schedules{*this, "schedules", llvm::cl::desc("Kernels' schedules, by label")};
   Option<bool> candidates{*this, "candidates", llvm::cl::desc("List the schedules worth timing")};
+  Option<std::string> draws{*this, "draws",
+                            llvm::cl::desc("Who draws a GPU's random numbers: philox or aten")};
   Option<std::string> until{*this, "until", llvm::cl::desc("The last stage to run")};
 };
 
@@ -58,7 +60,8 @@ void addClaiming(OpPassManager &passes, const PipelineOptions &options) {
       {.arch = options.gpuArch, .emulate = options.emulate, .ifNeeded = true}));
   if (!options.frozen.empty())
     passes.addPass(createFreezePass({llvm::to_vector(options.frozen)}));
-  passes.addNestedPass<FuncOp>(createClaimPass({llvm::to_vector(options.executors)}));
+  passes.addNestedPass<FuncOp>(
+      createClaimPass({llvm::to_vector(options.executors), options.draws}));
 }
 
 void addSimplifying(OpPassManager &passes, const PipelineOptions &) {

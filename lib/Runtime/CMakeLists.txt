@@ -7,6 +7,7 @@ add_library(ThunderRuntime SHARED
   CudaDriver.cpp
   CudaModules.cpp
   Dataflow.cpp
+  Draws.cpp
   Emulator.cpp
   EmulatorBlock.cpp
   EmulatorFibers.cpp

@@ -17,8 +17,13 @@ using Stream = struct OpaqueStream *;
 // NOLINTBEGIN(performance-enum-size): the driver's enums are ints
 enum class Result : int { Success = 0, NotInitialized = 3, Deinitialized = 4 };
 enum class JitOption : int { ErrorLog = 5, ErrorLogBytes = 6 };
-enum class DeviceAttribute : int { Major = 75, Minor = 76 };
 enum class FunctionAttribute : int { MostDynamicSharedBytes = 8 };
+enum class DeviceAttribute : int {
+  Multiprocessors = 16,
+  ThreadsPerMultiprocessor = 39,
+  Major = 75,
+  Minor = 76
+};
 enum class CaptureMode : int { Relaxed = 2 };
 enum class CaptureStatus : int { None = 0 };
 // NOLINTEND(performance-enum-size)

@@ -3,7 +3,7 @@
 #include "Regions.h"
 
 #include "thunder/Dialect/ControlOps.h"
-#include "thunder/Dialect/Traits.h"
+#include "thunder/Dialect/Prims.h"
 #include "thunder/Executors/Executor.h"
 #include "thunder/Transforms/Passes.h"
 
@@ -115,6 +115,13 @@ struct Claim : impl::ClaimPassBase<Claim> {
     mlir::func::FuncOp graph = getOperation();
     if (graph.isPrivate() && !isSubgraph(graph))
       return;
+    if (!draws.empty()) {
+      if (draws != "philox" && draws != "aten") {
+        mlir::emitError(graph.getLoc()) << "draws must be philox or aten, not '" << draws << "'";
+        return signalPassFailure();
+      }
+      graph->setAttr(kDrawsAttr, mlir::StringAttr::get(&getContext(), draws));
+    }
     FailureOr<Executors> resolved = resolveExecutors();
     if (failed(DeclaredExecutor::verifyAll(graph)) || failed(resolved))
       return signalPassFailure();

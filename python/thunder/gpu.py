@@ -10,6 +10,8 @@ from pathlib import Path
 
 import torch
 
+from thunder import draws
+
 EXECUTOR = "nvvm"
 _OLDEST_CAPABILITY = (8, 0)
 _PATH_VARIABLE = "THUNDER_CUDA_PATH"
@@ -51,7 +53,7 @@ def configure(graph_text: str, executors: Sequence[str]) -> tuple[tuple[str, ...
         return tuple(executors), ""
     expose_cuda_packages()
     if is_emulated():
-        return tuple(executors), "emulate=true"
+        return tuple(executors), draws.with_option("emulate=true", graph_text, ())
     # PTX for the oldest device serves the newer ones too.
     major, minor = min(torch.cuda.get_device_capability(device) for device in devices)
     if torch.version.hip or (major, minor) < _OLDEST_CAPABILITY:
@@ -61,4 +63,4 @@ def configure(graph_text: str, executors: Sequence[str]) -> tuple[tuple[str, ...
             stacklevel=1,
         )
         return tuple(name for name in executors if name != EXECUTOR), ""
-    return tuple(executors), f"gpu-arch=sm_{major}{minor}"
+    return tuple(executors), draws.with_option(f"gpu-arch=sm_{major}{minor}", graph_text, devices)

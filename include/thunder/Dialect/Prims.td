@@ -107,6 +107,19 @@ def WhereOp : ElementwisePrim<"where", "`a` where `pred` holds, else `b`",
     (ins Thunder_Tensor:$pred, Thunder_Tensor:$a, Thunder_Tensor:$b), "PredicateAndAny", "Same"> {
   let hasFolder = 1;
 }
+def PhiloxOp : ElementwisePrim<"philox", "The random f32 in (0, 1] that eager's CUDA kernels draw for a position",
+    (ins Thunder_Tensor:$position, Thunder_Tensor:$seed, Thunder_Tensor:$counter,
+         Thunder_Tensor:$threads, Thunder_Tensor:$width), "Index", "Single"> {
+  let description = [{
+    The operands are i64. `threads` take `width` adjacent positions each, in turn and in rounds.
+    Thread `t` reads the words of Philox4x32-10 with the key `seed`, from the block whose low and
+    high halves are `counter` and `t`. A round uses `width` words, or 4 where `width` is 2. A word
+    `x` gives `(x + 0.5) / 2^32`, with `x` first rounded to f32.
+
+    Only 32 bits of `position` count. The result is unspecified unless `threads` is a positive
+    multiple of 256 below 2^32, and `width` is 1, 2, 4 or 8.
+  }];
+}
 def ConvertOp : Unary<"convert_element_type", "Converts to the result's dtype", "Any", "Any"> {
   let hasFolder = 1;
   let hasCanonicalizeMethod = 1;

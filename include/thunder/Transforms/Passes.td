@@ -10,7 +10,8 @@ def ClaimPass : GraphPass<"thunder-claim"> {
     falls to them gets the fusers' reasons as `thunder.unfused`. Fails on a prim that nobody takes.
   }];
   let options = [
-    ListOption<"executors", "executors", "std::string", "Executors by priority; cpu if not given">
+    ListOption<"executors", "executors", "std::string", "Executors by priority; cpu if not given">,
+    Option<"draws", "draws", "std::string", "", "Sets `thunder.draws`: philox or aten">
   ];
 }
 

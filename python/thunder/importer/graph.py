@@ -114,14 +114,16 @@ class _Importer:
         if nones:
             self._attributes.append(f"thunder.none_outputs = array<i64: {nones}>")
         computed = [value for value in outputs if isinstance(value, Value)]
-        self._out.finish(f"@{name}", computed, self._attributes)
+        self._out.finish(f"@{name}", computed, [*self._attributes, *operators.eager_traits()])
         return literals
 
     def import_subgraph(self, graph: Graph, stem: str, objects: Collection[int]) -> _Subgraph:
         """`objects` are the positions of the inputs that are only handed on."""
         outputs = [self._as_value(graph, out) for out in self._import_nodes(graph, {}, objects)]
         name = f"{stem}{len(self._module.functions)}"
-        self._out.finish(f"private @{name}", outputs, ["thunder.subgraph"])
+        self._out.finish(
+            f"private @{name}", outputs, ["thunder.subgraph", *operators.eager_traits()]
+        )
         return _Subgraph(name, outputs, self._effects)
 
     def _import_nodes(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import torch
 from torch._ops import OpOverload
+from torch.utils._python_dispatch import _disable_current_modes
 
 from thunder import _C
 from thunder.importer.syntax import string
@@ -52,6 +53,14 @@ def dialect_ops() -> frozenset[str]:
 @functools.cache
 def decomposed_targets() -> frozenset[str]:
     return frozenset(_C.decomposed())
+
+
+@functools.cache
+def eager_traits() -> tuple[str, ...]:
+    """A graph's attributes for where this release of PyTorch differs from the newest."""
+    with _disable_current_modes():
+        too_large = torch.tensor(1000.0, device="cpu").to(torch.float8_e4m3fn)
+        return ("thunder.f8_overflows_to_nan",) if too_large.float().isnan() else ()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from thunder_mlir.installation import check_alone as _check_alone
 # Lightning Thunder, installed over us, replaces `thunder/__init__.py` but imports this file.
 _check_alone()
 
+from thunder.core.prims.draws import philox
 from thunder.core.prims.elementwise import (
     abs,
     acos,

@@ -65,7 +65,7 @@ def _elementwise(
         device = _common_device(name, operands)
         return run(*[as_tensor(x, tensors[0].dtype, device) for x in operands])
 
-    return define_prim(name, ", ".join(f"Tensor {x}" for x in "abc"[:arity]), kernel, front)
+    return define_prim(name, ", ".join(f"Tensor {x}" for x in "abcde"[:arity]), kernel, front)
 
 
 def _bools_as_bytes(kernel: _Function) -> _Function:
