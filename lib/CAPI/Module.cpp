@@ -4,6 +4,7 @@
 #include "thunder/Decompose/Decompose.h"
 #include "thunder/Dialect/Types.h"
 #include "thunder/Export/Export.h"
+#include "thunder/Nvvm/Launches.h"
 #include "thunder/Pipelines/Pipelines.h"
 #include "thunder/Trace/Plans.h"
 #include "thunder/Trace/Regions.h"
@@ -163,6 +164,10 @@ bool thunderModuleObserveLaunches(ThunderModule *module) {
     observeLaunches(*module->op);
     return true;
   });
+}
+
+bool thunderModulePrintGpuLaunches(ThunderModule *module, ThunderSink sink) {
+  return attempt(module, [&] { return writeIfMade(nvvm::printLaunches(*module->op), sink); });
 }
 
 bool thunderModuleExport(ThunderModule *module, ThunderSink sink) {

@@ -2,6 +2,7 @@
 
 #include "thunder/CAPI/Compiler.h"
 #include "thunder/Export/Export.h"
+#include "thunder/Nvvm/Launches.h"
 #include "thunder/Pipelines/Pipelines.h"
 #include "thunder/Trace/Plans.h"
 #include "thunder/Trace/Repro.h"
@@ -116,7 +117,7 @@ int thunderOptMain(int argc, char **argv) {
 int thunderTranslateMain(int argc, char **argv) {
   // A trace asks the executors, which come with the passes, what kind of region is theirs.
   thunder::registerPasses();
-  enum class Target : uint8_t { Trace, Repro, Plan, Kernels, Program };
+  enum class Target : uint8_t { Trace, Repro, Plan, Kernels, GpuLaunches, Program };
   static cl::OptionCategory category("Translation options");
   static cl::opt<Target> target(
       cl::desc("What to write"), cl::Required, cl::cat(category),
@@ -125,6 +126,7 @@ int thunderTranslateMain(int argc, char **argv) {
           clEnumValN(Target::Repro, "to-repro", "Any stage, as a script that compares with eager"),
           clEnumValN(Target::Plan, "to-plan", "Outlined kernels, as loop nests"),
           clEnumValN(Target::Kernels, "to-kernels", "Scheduled kernels, as JSON for a tuner"),
+          clEnumValN(Target::GpuLaunches, "to-gpu-launches", "What runs on the GPU, as JSON"),
           clEnumValN(Target::Program, "to-program", "The last stage, as the runtime loads it")));
   static cl::opt<int> depth("depth", cl::init(-1), cl::cat(category),
                             cl::desc("The levels of operations that a trace shows; -1 is all"));
@@ -141,6 +143,8 @@ int thunderTranslateMain(int argc, char **argv) {
             return mlir::emitError(module.getLoc()) << "--region goes with --to-repro or --to-plan";
           if (target == Target::Kernels)
             return thunder::tuning::describeKernels(module);
+          if (target == Target::GpuLaunches)
+            return thunder::nvvm::printLaunches(module);
           return target == Target::Program ? thunder::exportProgram(module)
                                            : thunder::printTrace(module, {.depth = depth});
         });

@@ -3,6 +3,7 @@ thunder_library(ThunderNvvm
   HostFloat8.cpp
   HostMath.cpp
   Kernels.cpp
+  Launches.cpp
   Link.cpp
   Ptx.cpp
   ToNvvm.cpp

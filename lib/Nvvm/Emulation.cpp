@@ -12,6 +12,7 @@
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 #include "llvm/Transforms/Utils/ValueMapper.h"
 
 namespace thunder::nvvm {
@@ -93,6 +94,31 @@ private:
     access.setAlignment(llvm::Align(1));
   }
 
+  Value *arrive(bool releases) {
+    return callHook(offsetof(EmulatorHooks, clusterArrive), builder.getVoidTy(),
+                    {builder.getInt32(clusterBarriers++), builder.getInt32(releases ? 1 : 0)});
+  }
+
+  Value *mapToRank(Value *pointer, Value *rank, llvm::Type *type) {
+    // Any rank that is too large must stay among the windows, where the access is refused.
+    constexpr uint32_t kBadRank = 2 * abi::kMaxClusterBlocks;
+    rank = builder.CreateBinaryIntrinsic(llvm::Intrinsic::umin, rank, builder.getInt32(kBadRank));
+    Value *steps =
+        builder.CreateZExt(builder.CreateAdd(rank, builder.getInt32(1)), builder.getInt64Ty());
+    Value *address =
+        builder.CreateAdd(builder.CreatePtrToInt(pointer, builder.getInt64Ty()),
+                          builder.CreateMul(steps, builder.getInt64(abi::kRankStride)));
+    return builder.CreateIntToPtr(address, type);
+  }
+
+  /// A GPU's compiler builds on the assumption, so one that is false is a fault.
+  Value *checkAssumption(llvm::CallInst &call) {
+    builder.SetInsertPoint(llvm::SplitBlockAndInsertIfThen(
+        builder.CreateNot(call.getArgOperand(0)), call.getIterator(), /*Unreachable=*/false));
+    return callHook(offsetof(EmulatorHooks, failAssert), builder.getVoidTy(),
+                    {builder.CreateGlobalString("what llvm.assume promises is false")});
+  }
+
   /// Null for a call that has no hook.
   Value *emulateCall(llvm::CallInst &call) {
     using namespace llvm::PatternMatch;
@@ -114,14 +140,24 @@ private:
         return nullptr;
       return callHook(offsetof(EmulatorHooks, shuffleXor), builder.getInt32Ty(),
                       {builder.getInt32(shuffles++), call.getArgOperand(1), call.getArgOperand(2)});
-    // Exact functions stand in for the approximations.
-    case llvm::Intrinsic::nvvm_ex2_approx_ftz:
-      return builder.CreateUnaryIntrinsic(llvm::Intrinsic::exp2, call.getArgOperand(0));
-    case llvm::Intrinsic::nvvm_rcp_approx_ftz_f:
-      return builder.CreateFDiv(llvm::ConstantFP::get(call.getType(), 1), call.getArgOperand(0));
+    case llvm::Intrinsic::nvvm_barrier_cluster_arrive:
+    case llvm::Intrinsic::nvvm_barrier_cluster_arrive_aligned:
+      return arrive(/*releases=*/true);
+    case llvm::Intrinsic::nvvm_barrier_cluster_arrive_relaxed:
+    case llvm::Intrinsic::nvvm_barrier_cluster_arrive_relaxed_aligned:
+      return arrive(/*releases=*/false);
+    case llvm::Intrinsic::nvvm_barrier_cluster_wait:
+    case llvm::Intrinsic::nvvm_barrier_cluster_wait_aligned:
+      return callHook(offsetof(EmulatorHooks, clusterWait), builder.getVoidTy(),
+                      {builder.getInt32(clusterBarriers++)});
+    case llvm::Intrinsic::nvvm_mapa:
+    case llvm::Intrinsic::nvvm_mapa_shared_cluster:
+      return mapToRank(call.getArgOperand(0), call.getArgOperand(1), call.getType());
+    case llvm::Intrinsic::assume:
+      return checkAssumption(call);
     default:
       if (describe(call) != kAssertFunction || call.arg_empty())
-        return nullptr;
+        return standInFor(call);
       return callHook(offsetof(EmulatorHooks, failAssert), builder.getVoidTy(),
                       {call.getArgOperand(0)});
     }
@@ -161,6 +197,7 @@ private:
   llvm::Function *function = nullptr;
   llvm::IRBuilder<> builder;
   uint32_t barriers = 0;
+  uint32_t clusterBarriers = 0;
   uint32_t shuffles = 0;
 };
 
@@ -176,7 +213,24 @@ int64_t maxThreadsOf(const llvm::Function &kernel) {
                                           : std::min(limit, abi::kMaxBlockThreads);
 }
 
+llvm::Expected<int64_t> clusterBlocksOf(const llvm::Function &kernel) {
+  llvm::StringRef sizes = kernel.getFnAttribute("nvvm.cluster_dim").getValueAsString();
+  if (sizes.empty())
+    return 1;
+  int64_t blocks = 0;
+  llvm::StringRef rest = sizes;
+  if (rest.consumeInteger(10, blocks) || blocks < 1 || blocks > abi::kMaxClusterBlocks ||
+      !llvm::StringRef(",1,1").starts_with(rest))
+    return llvm::createStringError("the emulator runs clusters of 1 to " +
+                                   llvm::Twine(abi::kMaxClusterBlocks) + " blocks along x, but '" +
+                                   kernel.getName() + "' asks for " + sizes);
+  return blocks;
+}
+
 llvm::Error replaceByDescriptor(llvm::Function &kernel) {
+  llvm::Expected<int64_t> clusterBlocks = clusterBlocksOf(kernel);
+  if (!clusterBlocks)
+    return clusterBlocks.takeError();
   llvm::SmallVector<llvm::GlobalVariable *> arrays = sharedArraysOf(kernel);
   llvm::Expected<llvm::Function *> run = ThreadFunction(kernel).build(arrays);
   if (!run)
@@ -196,9 +250,11 @@ llvm::Error replaceByDescriptor(llvm::Function &kernel) {
         {text(array->getName()), word(bytesOf(*array)), word(alignmentOf(*array).value())});
   llvm::GlobalVariable *descriptor = defineConstant(
       module, llvm::ConstantStruct::getAnon(
-                  {*run, text(kernel.getName()), word(kernel.arg_size()),
+                  {*run, text(kernel.getName()),
+                   word(kernel.arg_size() | (*clusterBlocks > 1 ? abi::kIsClustered : 0)),
                    word(maxThreadsOf(kernel)), word(arrays.size()),
-                   defineConstant(module, llvm::ConstantStruct::getAnon(context, table))}));
+                   defineConstant(module, llvm::ConstantStruct::getAnon(context, table)),
+                   word(*clusterBlocks)}));
   descriptor->setLinkage(llvm::GlobalValue::ExternalLinkage);
   descriptor->setDSOLocal(false);
   descriptor->takeName(&kernel);

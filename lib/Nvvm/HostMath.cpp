@@ -2,8 +2,10 @@
 
 #include "Kernels.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
 
 namespace thunder::nvvm {
 namespace {
@@ -46,9 +48,101 @@ llvm::Value *roundToBf16(llvm::IRBuilder<> &builder, llvm::Value *single, llvm::
   return builder.CreateBitCast(builder.CreateTrunc(upper, words->getWithNewBitWidth(16)), type);
 }
 
+bool isBf16(const llvm::Value *value) { return value->getType()->getScalarType()->isBFloatTy(); }
+
+llvm::Value *widenBf16(llvm::IRBuilder<> &builder, llvm::Value *value) {
+  llvm::Type *words = value->getType()->getWithNewType(builder.getInt32Ty());
+  llvm::Value *bits = builder.CreateBitCast(value, words->getWithNewBitWidth(16));
+  return builder.CreateBitCast(builder.CreateShl(builder.CreateZExt(bits, words), 16),
+                               words->getWithNewType(builder.getFloatTy()));
+}
+
+/// Rounds an f64 to an f32 whose last bit says if it is inexact, so a second rounding does no harm.
+llvm::Value *roundToOdd(llvm::IRBuilder<> &builder, llvm::Value *wide) {
+  llvm::Type *words = wide->getType()->getWithNewType(builder.getInt32Ty());
+  llvm::Value *nearest = builder.CreateFPTrunc(wide, words->getWithNewType(builder.getFloatTy()));
+  llvm::Value *back = builder.CreateFPExt(nearest, wide->getType());
+  llvm::Value *hasGrown =
+      builder.CreateFCmpOGT(builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, back),
+                            builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, wide));
+  llvm::Value *cut =
+      builder.CreateSub(builder.CreateBitCast(nearest, words), builder.CreateZExt(hasGrown, words));
+  llvm::Value *isInexact = builder.CreateZExt(builder.CreateFCmpONE(back, wide), words);
+  return builder.CreateBitCast(builder.CreateOr(cut, isInexact), nearest->getType());
+}
+
+/// Does arithmetic on bf16 in a wider type. Null for any other instruction.
+llvm::Value *computeBf16(llvm::IRBuilder<> &builder, llvm::Instruction &instruction) {
+  auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction);
+  bool isArithmetic =
+      call ? call->getIntrinsicID() != llvm::Intrinsic::not_intrinsic
+           : llvm::isa<llvm::BinaryOperator, llvm::UnaryOperator, llvm::FCmpInst, llvm::CastInst>(
+                 instruction) &&
+                 !llvm::isa<llvm::BitCastInst>(instruction);
+  if (!isArithmetic ||
+      (!isBf16(&instruction) && llvm::none_of(instruction.operand_values(), isBf16)))
+    return nullptr;
+  // f32 has over twice bf16's digits, so one operation rounds twice without harm. These do not.
+  bool needsF64 =
+      llvm::isa<llvm::SIToFPInst, llvm::UIToFPInst>(instruction) || (call && call->arg_size() == 3);
+  auto widened = [&](llvm::Value *value) {
+    llvm::Type *element = needsF64 ? builder.getDoubleTy() : builder.getFloatTy();
+    return isBf16(value) ? value->getType()->getWithNewType(element) : value->getType();
+  };
+  auto operands =
+      llvm::map_to_vector(call ? call->args() : instruction.operands(), [&](llvm::Value *operand) {
+        return isBf16(operand) ? builder.CreateFPExt(widenBf16(builder, operand), widened(operand))
+                               : operand;
+      });
+  llvm::Type *type = widened(&instruction);
+  llvm::Value *result = nullptr;
+  if (call)
+    result = builder.CreateIntrinsic(type, call->getIntrinsicID(), operands);
+  else if (llvm::isa<llvm::FPTruncInst>(instruction))
+    result = operands[0];
+  else if (auto *conversion = llvm::dyn_cast<llvm::CastInst>(&instruction))
+    result = builder.CreateCast(conversion->getOpcode(), operands[0], type);
+  else if (auto *comparison = llvm::dyn_cast<llvm::FCmpInst>(&instruction))
+    result = builder.CreateFCmp(comparison->getPredicate(), operands[0], operands[1]);
+  else
+    result = builder.CreateNAryOp(instruction.getOpcode(), operands);
+  if (!isBf16(&instruction))
+    return result;
+  if (result->getType()->getScalarType()->isDoubleTy())
+    result = roundToOdd(builder, result);
+  return roundToBf16(builder, result, instruction.getType());
+}
+
+llvm::Value *flushSubnormal(llvm::IRBuilder<> &builder, llvm::Value *value) {
+  llvm::Type *type = value->getType();
+  llvm::Constant *least = llvm::ConstantFP::get(
+      type, llvm::APFloat::getSmallestNormalized(type->getScalarType()->getFltSemantics()));
+  return builder.CreateSelect(
+      builder.CreateFCmpOLT(builder.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, value), least),
+      builder.CreateFMul(value, llvm::ConstantFP::getZero(type)), value);
+}
+
+/// Each nibble of `selector` picks one of the 8 bytes, or with its top bit that byte's sign.
+llvm::Value *permuteBytes(llvm::IRBuilder<> &builder, llvm::Value *low, llvm::Value *high,
+                          llvm::Value *selector) {
+  auto wide = [&](llvm::Value *word) { return builder.CreateZExt(word, builder.getInt64Ty()); };
+  llvm::Value *bytes = builder.CreateOr(wide(low), builder.CreateShl(wide(high), 32));
+  llvm::Value *result = builder.getInt32(0);
+  for (uint64_t position = 0; position < 4; ++position) {
+    llvm::Value *nibble = builder.CreateLShr(selector, 4 * position);
+    llvm::Value *shift = builder.CreateShl(wide(builder.CreateAnd(nibble, 7)), 3);
+    llvm::Value *byte = builder.CreateTrunc(builder.CreateLShr(bytes, shift), builder.getInt8Ty());
+    byte = builder.CreateSelect(builder.CreateIsNull(builder.CreateAnd(nibble, 8)), byte,
+                                builder.CreateAShr(byte, 7));
+    result = builder.CreateOr(
+        result, builder.CreateShl(builder.CreateZExt(byte, builder.getInt32Ty()), 8 * position));
+  }
+  return result;
+}
+
 llvm::Error rewrite(llvm::Instruction &instruction) {
   llvm::IRBuilder<> builder(&instruction);
-  llvm::Value *replacement = nullptr;
+  llvm::Value *replacement = computeBf16(builder, instruction);
   if (auto *call = llvm::dyn_cast<llvm::CallInst>(&instruction)) {
     llvm::StringRef callee = call->getCalledOperand()->getName();
     if (llvm::StringRef name = callee; name.consume_front(kLibdevicePrefix)) {
@@ -56,10 +150,6 @@ llvm::Error rewrite(llvm::Instruction &instruction) {
       if (!replacement)
         return llvm::createStringError("the emulator has no '" + callee + "' of that type");
     }
-  } else if (auto *narrowing = llvm::dyn_cast<llvm::FPTruncInst>(&instruction)) {
-    if (narrowing->getSrcTy()->getScalarType()->isFloatTy() &&
-        narrowing->getDestTy()->getScalarType()->isBFloatTy())
-      replacement = roundToBf16(builder, narrowing->getOperand(0), narrowing->getDestTy());
   }
   if (replacement) {
     instruction.replaceAllUsesWith(replacement);
@@ -69,6 +159,46 @@ llvm::Error rewrite(llvm::Instruction &instruction) {
 }
 
 } // namespace
+
+llvm::Value *standInFor(llvm::CallInst &call) {
+  namespace Intrinsic = llvm::Intrinsic;
+  llvm::IRBuilder<> builder(&call);
+  // Exact functions stand in for the approximations, but lose subnormals as those do.
+  auto flush = [&](llvm::Value *value) {
+    return call.getCalledOperand()->getName().contains(".ftz") ? flushSubnormal(builder, value)
+                                                               : value;
+  };
+  auto argument = [&](unsigned position) { return flush(call.getArgOperand(position)); };
+  auto apply = [&](Intrinsic::ID function) {
+    return builder.CreateUnaryIntrinsic(function, argument(0));
+  };
+  auto reciprocal = [&](llvm::Value *value) {
+    return flush(builder.CreateFDiv(llvm::ConstantFP::get(call.getType(), 1), value));
+  };
+  switch (call.getIntrinsicID()) {
+  case Intrinsic::nvvm_ex2_approx:
+  case Intrinsic::nvvm_ex2_approx_ftz:
+    return flush(apply(Intrinsic::exp2));
+  case Intrinsic::nvvm_lg2_approx_f:
+  case Intrinsic::nvvm_lg2_approx_ftz_f:
+    return apply(Intrinsic::log2);
+  case Intrinsic::nvvm_sqrt_approx_f:
+  case Intrinsic::nvvm_sqrt_approx_ftz_f:
+    return apply(Intrinsic::sqrt);
+  case Intrinsic::nvvm_rcp_approx_ftz_f:
+    return reciprocal(argument(0));
+  case Intrinsic::nvvm_rsqrt_approx_f:
+  case Intrinsic::nvvm_rsqrt_approx_ftz_f:
+    return reciprocal(apply(Intrinsic::sqrt));
+  case Intrinsic::nvvm_div_full:
+  case Intrinsic::nvvm_div_full_ftz:
+    return flush(builder.CreateFDiv(argument(0), argument(1)));
+  case Intrinsic::nvvm_prmt:
+    return permuteBytes(builder, argument(0), argument(1), argument(2));
+  default:
+    return nullptr;
+  }
+}
 
 llvm::Error useHostMath(llvm::Module &module) {
   for (llvm::Function &function : module)

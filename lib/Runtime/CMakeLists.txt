@@ -13,6 +13,7 @@ add_library(ThunderRuntime SHARED
   EmulatorFibers.cpp
   EmulatorMemory.cpp
   EmulatorOrder.cpp
+  EmulatorTraffic.cpp
   Files.cpp
   Graph.cpp
   Interrupts.cpp

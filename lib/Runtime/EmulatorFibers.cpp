@@ -7,6 +7,7 @@
 #include <c10/util/Exception.h>
 #include <c10/util/error.h>
 
+#include <optional>
 #include <sys/mman.h>
 
 namespace thunder::runtime::emulator {
@@ -95,7 +96,7 @@ constexpr size_t kSpareBytes = 64 << 10;
 constexpr size_t kStackBytes = abi::kMaxEmulatedFrame + kSpareBytes + 320;
 constexpr size_t kAllBytes = kStackBytes * abi::kMaxBlockThreads;
 
-/// Address space for all stacks. Only the pages that get touched take memory.
+/// Address space for the stacks of one block. Only the pages that get touched take memory.
 class Stacks {
 public:
   Stacks()
@@ -118,8 +119,11 @@ private:
 } // namespace
 
 Continuation createFiber(size_t stack, void (*entry)(void *), void *argument) {
-  thread_local const Stacks stacks;
-  return new (stacks.top(stack) - sizeof(SavedRegisters))
+  thread_local std::optional<Stacks> ofBlocks[abi::kMaxClusterBlocks];
+  std::optional<Stacks> &stacks = ofBlocks[stack / abi::kMaxBlockThreads];
+  if (!stacks)
+    stacks.emplace();
+  return new (stacks->top(stack % abi::kMaxBlockThreads) - sizeof(SavedRegisters))
       SavedRegisters{.entry = entry, .argument = argument, .resumeAt = thunderStartFiber};
 }
 

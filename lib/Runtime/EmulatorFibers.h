@@ -13,7 +13,7 @@ using Continuation = void *;
 extern "C" void thunderSwitchFiber(Continuation *save, Continuation next);
 
 /// A fiber that will call `entry(argument)`, which must never return, on the calling thread's stack
-/// number `stack`. There is one for each thread of the largest block.
+/// number `stack`. There is one for each thread of the largest cluster.
 Continuation createFiber(size_t stack, void (*entry)(void *), void *argument);
 
 } // namespace thunder::runtime::emulator

@@ -11,6 +11,7 @@ class Order {
 public:
   /// Reads `THUNDER_EMULATE_ORDER`, and throws if it makes no sense.
   static Order fromEnvironment();
+  static Order forward() { return Order(Kind::Forward); }
 
   bool isForward() const { return kind == Kind::Forward; }
   /// Fills `numbers` with 0, 1, 2 and so on in this order; a random one is new each time.

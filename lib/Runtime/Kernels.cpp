@@ -114,7 +114,8 @@ std::unique_ptr<Kernel> loadForEmulator(const format::Kernel &stored, Loader &lo
     return
         [library, kernel = library->symbol(name)](const KernelCall &call, const PhaseSizes &phase) {
           if (std::optional<Grid> grid = gridOf(call, phase))
-            emulate({kernel, grid->blocks, grid->threads, grid->arguments, call.ranges});
+            emulate({kernel, grid->blocks, grid->threads, grid->arguments, call.ranges,
+                     call.sizes[phase.scratch]});
         };
   });
 }

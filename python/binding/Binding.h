@@ -7,5 +7,6 @@ namespace thunder::binding {
 void bindCompiler(pybind11::module_ &module);
 void bindRuntime(pybind11::module_ &module);
 void bindSavedPrograms(pybind11::module_ &module);
+void bindTraffic(pybind11::module_ &module);
 
 } // namespace thunder::binding

@@ -120,6 +120,12 @@ public:
     attempt([&] { return thunderModuleObserveLaunches(handle.get()); });
   }
 
+  std::string gpuLaunches() {
+    std::string json;
+    attempt([&] { return thunderModulePrintGpuLaunches(handle.get(), appendTo(json)); });
+    return json;
+  }
+
   py::bytes program() {
     std::string bytes;
     attempt([&] { return thunderModuleExport(handle.get(), appendTo(bytes)); });
@@ -201,6 +207,7 @@ void bindCompiler(py::module_ &module) {
       .def("plans", &Module::plans, "label"_a = "")
       .def("kernels", &Module::kernels)
       .def("observe_launches", &Module::observeLaunches)
+      .def("gpu_launches", &Module::gpuLaunches)
       .def("program", &Module::program)
       .def("operations", &Module::operations);
 }
@@ -211,4 +218,5 @@ PYBIND11_MODULE(_C, module) {
   thunder::binding::bindCompiler(module);
   thunder::binding::bindRuntime(module);
   thunder::binding::bindSavedPrograms(module);
+  thunder::binding::bindTraffic(module);
 }

@@ -37,6 +37,8 @@ class Module:
         """What a tuner needs to know of each scheduled kernel, as JSON."""
     def observe_launches(self) -> None:
         """Makes the program call the callback `before <label>` with each launch's arguments."""
+    def gpu_launches(self) -> str:
+        """As JSON."""
     def program(self) -> bytes: ...
     def operations(self) -> list[Operation]: ...
 
@@ -90,3 +92,27 @@ class Runner:
     def inputs(self) -> list[tuple[str, str]]:
         """The name and type of each."""
     def run(self, inputs: list[Any], /) -> list[Any]: ...
+
+class Flow:
+    useful_bytes: list[int]
+    sectors: int
+    missed_sectors: int
+
+class TrafficSample:
+    blocks: int
+    loads: list[Flow]
+    stores: list[Flow]
+
+class EmulatedKernels:
+    def __init__(self, binary: bytes, /) -> None: ...
+    def sample_traffic(
+        self,
+        kernel: str,
+        blocks: int,
+        threads: int,
+        shared_bytes: int,
+        arguments: list[int],
+        buffers: list[tuple[int, int, bool]],
+        reach: int,
+    ) -> TrafficSample:
+        """A buffer is its address, its bytes, and whether the cache holds it."""

@@ -39,3 +39,14 @@ module {
     }
   }
 }
+
+// -----
+
+// expected-error @below {{clusters of 1 to 8 blocks along x, but 'square' asks for 2,2,1}}
+module {
+  module attributes {thunder.gpu_code} {
+    llvm.func @square() attributes {nvvm.kernel, nvvm.cluster_dim = array<i32: 2, 2, 1>} {
+      llvm.return
+    }
+  }
+}

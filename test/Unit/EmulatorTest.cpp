@@ -43,7 +43,8 @@ const void *findKernel(const char *name) {
 }
 
 void launch(const char *name, int64_t blocks, int64_t threads,
-            const std::vector<at::Tensor> &buffers, const std::vector<int64_t> &numbers = {}) {
+            const std::vector<at::Tensor> &buffers, const std::vector<int64_t> &numbers = {},
+            int64_t sharedBytes = 0) {
   std::vector<int64_t> arguments;
   std::vector<runtime::ByteRange> ranges;
   for (const at::Tensor &buffer : buffers) {
@@ -51,7 +52,7 @@ void launch(const char *name, int64_t blocks, int64_t threads,
     ranges.push_back({buffer.data_ptr(), int64_t(buffer.nbytes())});
   }
   arguments.insert(arguments.end(), numbers.begin(), numbers.end());
-  runtime::emulate({findKernel(name), blocks, threads, arguments, ranges});
+  runtime::emulate({findKernel(name), blocks, threads, arguments, ranges, sharedBytes});
 }
 
 at::Tensor integers(int64_t count) { return ramp({count}).to(at::kInt); }
@@ -184,6 +185,75 @@ TEST_F(Emulator, LibdeviceAndBf16MatchEager) {
   at::Tensor out = x.to(at::kBFloat16);
   launch("math", 1, 256, {x, out});
   EXPECT_TRUE(matches(out, x.exp().rsqrt().to(at::kBFloat16)));
+}
+
+/// What the kernel `exchange` does before its remote store, before its load, and last.
+enum Step : int64_t { None, Barrier, Relaxed, ArriveOnly, WaitOnly, BarrierOfRank0, ArriveTwice };
+
+std::vector<int> exchange(Step first, Step second, Step last, int64_t readsFrom = 0,
+                          int64_t blocks = 8, int64_t sharedBytes = 128) {
+  at::Tensor out = integers(blocks);
+  launch("exchange", blocks, 32, {out}, {first | second << 4 | last << 8, readsFrom}, sharedBytes);
+  return valuesOf(out);
+}
+
+TEST_F(Emulator, TheBlocksOfAClusterUseEachOthersSharedMemory) {
+  for (const char *order : kOrders) {
+    SCOPED_TRACE(order);
+    setOrder(order);
+    EXPECT_EQ(exchange(Relaxed, Barrier, None), (std::vector{3, 0, 1, 2, 7, 4, 5, 6}));
+    EXPECT_EQ(exchange(Barrier, Barrier, Relaxed, 2), (std::vector{1, 2, 3, 0, 5, 6, 7, 4}));
+  }
+}
+
+TEST_F(Emulator, FaultsOfAClusterShowInEveryOrder) {
+  for (const char *order : kOrders) {
+    SCOPED_TRACE(order);
+    setOrder(order);
+    EXPECT_TRUE(raises("may not have started", [] { exchange(None, Barrier, None); }));
+    EXPECT_TRUE(raises("no cluster barrier orders this", [] { exchange(Barrier, None, Barrier); }));
+    EXPECT_TRUE(raises("no cluster barrier orders this", [] { exchange(Barrier, Relaxed, None); }));
+    EXPECT_TRUE(
+        raises("no cluster barrier orders this", [] { exchange(Barrier, ArriveOnly, WaitOnly); }));
+    EXPECT_TRUE(raises("exited", [] { exchange(Barrier, Barrier, None, 2); }));
+    EXPECT_TRUE(raises("exited", [] { exchange(Barrier, Barrier, ArriveOnly, 2); }));
+    EXPECT_TRUE(
+        raises("has exited without arriving", [] { exchange(Barrier, Barrier, BarrierOfRank0); }));
+    EXPECT_TRUE(raises("arrives twice", [] { exchange(ArriveTwice, None, None); }));
+    EXPECT_TRUE(raises("without having arrived", [] { exchange(WaitOnly, None, None); }));
+  }
+  EXPECT_TRUE(raises("has no block of rank 4", [] { exchange(Barrier, Barrier, Barrier, 4); }));
+  EXPECT_TRUE(raises("has clusters of 4 blocks, so it cannot be launched with 6",
+                     [] { exchange(Barrier, Barrier, None, 0, 6); }));
+}
+
+TEST_F(Emulator, TheLaunchSizesDynamicSharedMemory) {
+  EXPECT_TRUE(raises("at offset 124 of shared array 'inbox', which has 124 bytes",
+                     [] { exchange(Barrier, Barrier, None, 0, 4, 124); }));
+  EXPECT_TRUE(raises("bytes of dynamic shared memory",
+                     [] { exchange(Barrier, Barrier, None, 0, 4, 1 << 20); }));
+}
+
+TEST_F(Emulator, PackedBf16ArithmeticRoundsAsEager) {
+  at::Tensor a = (ramp({256}) / 7 - 18).to(at::kBFloat16);
+  at::Tensor b = a.flip(0).sin();
+  at::Tensor out = at::empty_like(a);
+  launch("packed", 1, 32, {a, b, out});
+  EXPECT_TRUE(at::equal(out, at::where(a < b, (a * b + a).abs(), at::maximum(-a - b, b))));
+}
+
+TEST_F(Emulator, IntrinsicsHaveStandIns) {
+  auto run = [](float x, int64_t selector) {
+    at::Tensor out = at::full({5}, x);
+    launch("intrinsics", 1, 1, {out}, {selector});
+    return out;
+  };
+  at::Tensor out = run(4, 0xF570);
+  EXPECT_TRUE(at::equal(out.slice(0, 0, 4), at::tensor({16.0F, 2.0F, 0.25F, 0.5F})));
+  EXPECT_EQ(uint32_t(valuesOf(out.view(at::kInt))[4]), 0xFF558700);
+  EXPECT_EQ(run(-130, 1)[0].item<float>(), 0);
+  EXPECT_EQ(run(1e-40F, 1)[1].item<float>(), -INFINITY);
+  EXPECT_TRUE(raises("what llvm.assume promises is false", [&] { run(1, 0); }));
 }
 
 TEST_F(Emulator, ALaunchThatADriverRefusesIsAnError) {

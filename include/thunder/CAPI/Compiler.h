@@ -104,6 +104,10 @@ THUNDER_API bool thunderModuleDescribeKernels(ThunderModule *module, ThunderSink
  * It is for a module that has been through the whole pipeline. */
 THUNDER_API bool thunderModuleObserveLaunches(ThunderModule *module);
 
+/* Describes as JSON what the module launches on a GPU at its typical sizes (docs/gpu-estimate.md).
+ * It must have been through the stage `lower`. */
+THUNDER_API bool thunderModulePrintGpuLaunches(ThunderModule *module, ThunderSink sink);
+
 /* Writes the bytes that the runtime loads. The module must have been through the whole pipeline. */
 THUNDER_API bool thunderModuleExport(ThunderModule *module, ThunderSink sink);
 

@@ -23,6 +23,8 @@ struct EmulatedLaunch {
   /// One word for each of the kernel's parameters, as a GPU would get them.
   std::span<const int64_t> arguments;
   std::span<const ByteRange> ranges;
+  /// Each block's dynamic shared memory: the size of the kernel's shared array of no bytes.
+  int64_t sharedBytes = 0;
 };
 
 /// Runs the launch to its end. It is thread-safe. Throws a `c10::Error` that names the kernel, the

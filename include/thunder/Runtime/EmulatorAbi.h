@@ -9,6 +9,7 @@ namespace thunder::abi {
 
 inline constexpr int64_t kWarpSize = 32;
 inline constexpr int64_t kMaxBlockThreads = 1024;
+inline constexpr int64_t kMaxClusterBlocks = 8;
 /// The stack that a kernel's own frame may take.
 inline constexpr int64_t kMaxEmulatedFrame = 448 << 10;
 
@@ -25,10 +26,14 @@ struct EmulatorHooks {
   void (*barrier)(EmulatorHooks *, int32_t site);
   int32_t (*shuffleXor)(EmulatorHooks *, int32_t site, int32_t value, int32_t laneMask);
   void (*failAssert)(EmulatorHooks *, const char *message);
+  /// The two halves of a cluster's barrier. An arrival that does not release orders no memory.
+  void (*clusterArrive)(EmulatorHooks *, int32_t site, int32_t releases);
+  void (*clusterWait)(EmulatorHooks *, int32_t site);
 };
 
 struct SharedArray {
   const char *name;
+  /// 0 for the dynamic shared memory, whose size the launch gives.
   int64_t bytes;
   int64_t alignment;
 };
@@ -37,6 +42,9 @@ struct SharedArray {
 /// so that no overrun reaches another array.
 inline constexpr uint64_t kFirstSharedWindow = uint64_t(1) << 62;
 inline constexpr uint64_t kSharedWindowBytes = uint64_t(1) << 40;
+
+/// The block of rank `r` in the cluster has its windows `r + 1` times this much further on.
+inline constexpr uint64_t kRankStride = uint64_t(1) << 56;
 
 /// The address of a kernel's shared array. It has the declared alignment, and no more.
 constexpr uint64_t sharedAddress(uint64_t array, uint64_t alignment) {
@@ -52,6 +60,15 @@ struct EmulatedKernel {
   int64_t maxThreads;
   int64_t sharedArrayCount;
   const SharedArray *sharedArrays;
+};
+
+/// Set in `parameters` if the symbol holds a `ClusteredKernel`. An emulator that knows no clusters
+/// then refuses every launch.
+inline constexpr int64_t kIsClustered = int64_t(1) << 32;
+
+struct ClusteredKernel {
+  EmulatedKernel kernel;
+  int64_t clusterBlocks;
 };
 
 } // namespace thunder::abi

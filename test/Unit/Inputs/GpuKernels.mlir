@@ -150,3 +150,106 @@ module attributes {thunder.gpu_code} {
     llvm.return
   }
 }
+
+// Each block stores its number with the next of its cluster, and then loads from the block `hops`
+// further on. The nibbles of `plan` say how it synchronizes before the store, the load and the end.
+module attributes {thunder.gpu_code} {
+  llvm.mlir.global external @inbox() {addr_space = 3 : i32, alignment = 16 : i64} : !llvm.array<0 x i8>
+  llvm.func @exchange(%out: !llvm.ptr, %plan: i64, %hops: i64)
+      attributes {nvvm.kernel, nvvm.cluster_dim = array<i32: 4, 1, 1>} {
+    %c0 = arith.constant 0 : i32
+    %c1 = arith.constant 1 : i32
+    %c4 = arith.constant 4 : i32
+    %c12 = arith.constant 12 : i32
+    %c15 = arith.constant 15 : i32
+    %thread = nvvm.read.ptx.sreg.tid.x : i32
+    %block = nvvm.read.ptx.sreg.ctaid.x : i32
+    %rank = arith.remui %block, %c4 : i32
+    %leads = arith.cmpi eq, %rank, %c0 : i32
+    %steps = arith.trunci %plan : i64 to i32
+    %distance = arith.trunci %hops : i64 to i32
+    %inbox = llvm.mlir.addressof @inbox : !llvm.ptr<3>
+    %slot = llvm.getelementptr %inbox[%thread] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i32
+    scf.for %shift = %c0 to %c12 step %c4 : i32 {
+      %code = arith.shrui %steps, %shift : i32
+      %step = arith.andi %code, %c15 : i32
+      %case = arith.index_cast %step : i32 to index
+      scf.index_switch %case
+      case 1 { nvvm.cluster.arrive {aligned} nvvm.cluster.wait {aligned} scf.yield }
+      case 2 { nvvm.cluster.arrive.relaxed {aligned} nvvm.cluster.wait {aligned} scf.yield }
+      case 3 { nvvm.cluster.arrive {aligned} scf.yield }
+      case 4 { nvvm.cluster.wait {aligned} scf.yield }
+      case 5 { scf.if %leads { nvvm.cluster.arrive nvvm.cluster.wait } scf.yield }
+      case 6 { nvvm.cluster.arrive nvvm.cluster.arrive scf.yield }
+      default { }
+      %stores = arith.cmpi eq, %shift, %c0 : i32
+      scf.if %stores {
+        %after = arith.addi %rank, %c1 : i32
+        %next = arith.remui %after, %c4 : i32
+        %theirs = nvvm.mapa %slot, %next : !llvm.ptr<3> -> !llvm.ptr<7>
+        llvm.store %block, %theirs : i32, !llvm.ptr<7>
+      }
+      %loads = arith.cmpi eq, %shift, %c4 : i32
+      scf.if %loads {
+        // 4 hops lead out of the cluster.
+        %ahead = arith.addi %rank, %distance : i32
+        %around = arith.remui %ahead, %c4 : i32
+        %leaves = arith.cmpi eq, %distance, %c4 : i32
+        %source = arith.select %leaves, %c4, %around : i32
+        %theirs = nvvm.mapa %slot, %source : !llvm.ptr<3> -> !llvm.ptr<7>
+        %value = llvm.load %theirs : !llvm.ptr<7> -> i32
+        %place = llvm.getelementptr %out[%block] : (!llvm.ptr, i32) -> !llvm.ptr, i32
+        llvm.store %value, %place : i32, !llvm.ptr
+      }
+    }
+    llvm.return
+  }
+}
+
+// out = a < b ? |a * b + a| : max(-a - b, b)
+!eight = vector<8xbf16>
+module attributes {thunder.gpu_code} {
+  llvm.func @packed(%x: !llvm.ptr, %y: !llvm.ptr, %out: !llvm.ptr) attributes {nvvm.kernel} {
+    %thread = nvvm.read.ptx.sreg.tid.x : i32
+    %p = llvm.getelementptr %x[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
+    %q = llvm.getelementptr %y[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
+    %r = llvm.getelementptr %out[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
+    %a = llvm.load %p : !llvm.ptr -> !eight
+    %b = llvm.load %q : !llvm.ptr -> !eight
+    %0 = llvm.fmul %a, %b : !eight
+    %1 = llvm.fadd %0, %a : !eight
+    %2 = llvm.intr.fabs(%1) : (!eight) -> !eight
+    %3 = llvm.fneg %a : !eight
+    %4 = llvm.fsub %3, %b : !eight
+    %5 = llvm.intr.maximum(%4, %b) : (!eight, !eight) -> !eight
+    %6 = llvm.fpext %5 : !eight to vector<8xf64>
+    %7 = llvm.fptrunc %6 : vector<8xf64> to !eight
+    %less = llvm.fcmp "olt" %a, %b : !eight
+    %8 = llvm.select %less, %2, %7 : vector<8xi1>, !eight
+    llvm.store %8, %r : !eight, !llvm.ptr
+    llvm.return
+  }
+}
+
+// out = [2^x, log2(x), 1 / x, 1 / sqrt(x), the bytes that `selector` picks], for x = out[0]
+module attributes {thunder.gpu_code} {
+  llvm.func @intrinsics(%out: !llvm.ptr, %selector: i64) attributes {nvvm.kernel} {
+    %zero = arith.constant 0 : i32
+    %low = arith.constant 0x33221100 : i32
+    %high = arith.constant 0x87665544 : i32
+    %nibbles = arith.trunci %selector : i64 to i32
+    %isSet = arith.cmpi ne, %nibbles, %zero : i32
+    llvm.intr.assume %isSet : i1
+    %x = llvm.load %out : !llvm.ptr -> f32
+    %0 = llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz.f32"(%x) : (f32) -> f32
+    %1 = llvm.call_intrinsic "llvm.nvvm.lg2.approx.ftz.f"(%x) : (f32) -> f32
+    %2 = llvm.call_intrinsic "llvm.nvvm.rcp.approx.ftz.f"(%x) : (f32) -> f32
+    %3 = llvm.call_intrinsic "llvm.nvvm.rsqrt.approx.ftz.f"(%x) : (f32) -> f32
+    %4 = llvm.call_intrinsic "llvm.nvvm.prmt"(%low, %high, %nibbles) : (i32, i32, i32) -> i32
+    %floats = vector.from_elements %0, %1, %2, %3 : vector<4xf32>
+    llvm.store %floats, %out : vector<4xf32>, !llvm.ptr
+    %last = llvm.getelementptr %out[4] : (!llvm.ptr) -> !llvm.ptr, i32
+    llvm.store %4, %last : i32, !llvm.ptr
+    llvm.return
+  }
+}
