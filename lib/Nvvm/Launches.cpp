@@ -48,7 +48,8 @@ int64_t distinctBytes(TensorType type, const Hints &hints) {
 
 /// For each operand and then each result, the bytes that the kernel has to read or write.
 SmallVector<int64_t> neededBytes(const kernel::Plan &plan) {
-  SmallVector<TensorType> types(llvm::concat<const TensorType>(plan.inputs, plan.outputs));
+  SmallVector<TensorType> types = plan.inputs;
+  types.append(plan.outputs);
   SmallVector<int64_t> needed(types.size());
   auto add = [&](size_t position, kernel::AxisSet axes) {
     int64_t bytes = int64_t(plan.hints(plan.count(axes))) * byteWidth(types[position].getDtype());
@@ -99,7 +100,7 @@ private:
   }
 
   /// Whether anything but our kernels reads it.
-  bool escapes(Value value) const {
+  bool escapes(mlir::Value value) const {
     return llvm::any_of(value.getUsers(), [&](Operation *user) {
       return isView(user) ? escapes(user->getResult(0)) : !isa<FreeOp>(user) && !runsOnGpu(user);
     });
@@ -178,7 +179,7 @@ private:
   json::Array launches;
   json::Array calls;
   /// What kernels read of each tensor that no kernel made, and all that they write for others.
-  llvm::MapVector<Value, int64_t> read;
+  llvm::MapVector<mlir::Value, int64_t> read;
   int64_t written = 0;
 };
 

@@ -16,6 +16,7 @@ from thunder import CompileError, gpu
 from thunder.benchmarks.gpu_workloads import GPU_GROUPS
 from thunder.benchmarks.workloads import WORKLOADS
 from thunder.gpu_check.checks import DTYPES, WORKLOAD_DTYPES
+from thunder.gpu_check.costs import command as estimate_command
 from thunder.gpu_check.plan import known_names
 from thunder.gpu_check.ptx import workload_kernels
 from thunder.gpu_check.run import run
@@ -53,6 +54,7 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--peer", default="inductor", metavar="BACKEND", help="to time beside (default: inductor)")
     add("--rehearse", action="store_true", help="on the emulator, do all that a GPU's run does")
     add("--compile-only", action="store_true", help="write the workloads' PTX; needs no GPU")
+    add("--estimate", action="store_true", help="report costs with no GPU; it has its own --help")
     add("--arch", default="sm_90", help="for --compile-only (default: sm_90)")
     return parser
 
@@ -94,8 +96,12 @@ def _check(parser: argparse.ArgumentParser, options: argparse.Namespace) -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if "--estimate" in (argv := sys.argv[1:] if argv is None else argv):
+        return estimate_command.main(argv)
     parser = _make_parser()
     options = parser.parse_args(argv)
+    if options.estimate:
+        parser.error("spell --estimate in full")
     try:
         if not options.compile_only:
             return _check(parser, options)

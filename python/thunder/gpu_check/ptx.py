@@ -1,6 +1,7 @@
 """Compiles functions for a GPU that need not be there."""
 
-import re
+import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -14,12 +15,9 @@ from thunder import _C, gpu
 from thunder.backend import thunder_backend
 from thunder.benchmarks.workloads import GPU_ROWS, Workload
 
-_PTX_LIST = re.compile(r'thunder\.gpu_ptx = \[((?:"[^"]*"(?:, )?)*)\]')
-_ESCAPE = re.compile(r"\\(\\|[0-9A-F]{2})")
-
 
 def capture_for_cuda(
-    function: Callable[..., Any], *args: Any, dynamic: bool = False
+    function: Callable[..., Any], *args: Any, dynamic: bool = False, fullgraph: bool = True
 ) -> dict[str, _C.Module]:
     """The forward and backward graphs of one call on CPU tensors, moved to a CUDA device.
 
@@ -33,24 +31,23 @@ def capture_for_cuda(
 
     torch.compiler.reset()
     with thunder.record_graphs() as graphs:
-        torch.compile(function, backend=record_only, fullgraph=True, dynamic=dynamic)(*args)
+        torch.compile(function, backend=record_only, fullgraph=fullgraph, dynamic=dynamic)(*args)
     gpu.expose_cuda_packages()
-    modules = {graph.name: _C.Module(graph.mlir("import", locations=True)) for graph in graphs}
-    for module in modules.values():
+    modules: dict[str, _C.Module] = {}
+    seen: Counter[str] = Counter()
+    for graph in graphs:
+        seen[graph.name] += 1
+        name = graph.name if seen[graph.name] == 1 else f"{graph.name}_{seen[graph.name]}"
+        module = modules[name] = _C.Module(graph.mlir("import", locations=True))
         module.run("func.func(thunder-retarget)")
     return modules
-
-
-def _unescape(text: str) -> str:
-    return _ESCAPE.sub(lambda match: match[1] if match[1] == "\\" else chr(int(match[1], 16)), text)
 
 
 def compile_to_ptx(module: _C.Module, arch: str) -> list[str]:
     """One text for each kernel."""
     module.run(f"thunder-pipeline{{executors={gpu.EXECUTOR} gpu-arch={arch} until=to-llvm}}")
     module.run(f"thunder-gpu-link{{arch={arch} split=true}}")
-    listed = _PTX_LIST.search(module.mlir())
-    return [_unescape(text) for text in re.findall(r'"([^"]*)"', listed[1])] if listed else []
+    return list(json.loads(module.gpu_launches())["ptx"])
 
 
 def capture_workload(
