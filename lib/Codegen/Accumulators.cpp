@@ -61,6 +61,20 @@ Vals Accumulators::add(const Vals &state, Evaluator &evaluator, Val active) cons
   });
 }
 
+Vals Accumulators::addGroup(const Vals &state, ArrayRef<Evaluator *> places) const {
+  return forEach([&](const Member &member) {
+    unsigned width = state[member.first].lanes();
+    SmallVector<Vals> elements;
+    for (Evaluator *at : places)
+      for (unsigned i : llvm::seq(at->lanes().count / width))
+        elements.push_back(
+            llvm::map_to_vector<4>(plan->nodes[member.node].operands, [&](NodeId id) {
+              return width == 1 ? lane(at->value(id), i) : splat(at->value(id), width);
+            }));
+    return member.reducer.combine(member.of(state), member.reducer.startGroup(elements));
+  });
+}
+
 Vals Accumulators::combine(const Vals &a, const Vals &b) const {
   return forEach([&](const Member &m) { return m.reducer.combine(m.of(a), m.of(b)); });
 }
@@ -97,7 +111,7 @@ Pass::Pass(Ir &ir, const kernel::Plan &plan, unsigned number)
     }
 }
 
-Vals Pass::step(Evaluator &evaluator, const Vals &state, Val active) const {
+void Pass::computeAndStore(Evaluator &evaluator, Val active) const {
   for (NodeId root : roots)
     evaluator.value(root);
   auto emitStores = [&] {
@@ -108,6 +122,10 @@ Vals Pass::step(Evaluator &evaluator, const Vals &state, Val active) const {
     active.ir->when(active, emitStores);
   else
     emitStores();
+}
+
+Vals Pass::step(Evaluator &evaluator, const Vals &state, Val active) const {
+  computeAndStore(evaluator, active);
   return accumulators.add(state, evaluator, active);
 }
 

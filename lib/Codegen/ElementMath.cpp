@@ -195,7 +195,7 @@ Val constantElement(Ir &ir, Attribute number, DType dtype) {
   }
   const llvm::APInt &bits = cast<mlir::IntegerAttr>(number).getValue();
   int64_t integer = bits.getBitWidth() == 1 ? int64_t(bits.getBoolValue()) : bits.getSExtValue();
-  return convertElement(ir.index(integer), DType::I64, dtype);
+  return convertElement(ir.int64(integer), DType::I64, dtype);
 }
 
 Val computeElement(Operation *prim, ArrayRef<Val> operands, Val mask, Target &target) {

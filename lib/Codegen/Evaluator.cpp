@@ -67,6 +67,8 @@ void Evaluator::bindLanes(Val first, const Lanes &lanes) {
 
 Val Evaluator::takeDigit(Val &number, const Expr &radix) {
   Val divisor = index(radix);
+  if (Val rest = target->quotient(number, radix))
+    return std::exchange(number, rest) - rest * divisor;
   Val digit = arith(Arith::UnsignedRem, number, divisor);
   number = arith(Arith::UnsignedDiv, number, divisor);
   return digit;
@@ -93,17 +95,22 @@ Val Evaluator::emitAtom(const Expr::Atom &atom, bool eachLane) {
                                                      : first;
   }
   if (atom.kind == Kind::Element)
-    return value(atom.id);
+    return convert(value(atom.id), ir->indexType);
   if (atom.isVariable())
     return arguments->symbols.at(Expr(atom));
+  if (Val given = target->givenIndex(Expr(atom)))
+    return given;
 
   Val a = emitIndex(atom.lhs(), eachLane);
   Val b = emitIndex(atom.rhs(), eachLane);
   if (atom.kind == Kind::Max || atom.kind == Kind::Min)
     return atom.kind == Kind::Max ? larger(a, b) : smaller(a, b);
   b = nonZero(b);
-  if (atom.lhs().isNonNegative() && atom.rhs().isNonNegative())
+  if (atom.lhs().isNonNegative() && atom.rhs().isNonNegative()) {
+    if (Val quotient = target->quotient(a, atom.rhs()))
+      return atom.kind == Kind::Mod ? a - quotient * b : quotient;
     return arith(atom.kind == Kind::Mod ? Arith::UnsignedRem : Arith::UnsignedDiv, a, b);
+  }
   Val remainder = a % b;
   Val roundedUp = unequal(remainder, 0) & ((remainder ^ b) < 0);
   if (atom.kind == Kind::Mod)
@@ -126,14 +133,22 @@ Val Evaluator::emitIndex(const Expr &expr, bool eachLane) {
   return varying ? varying + uniform : uniform;
 }
 
+Val Evaluator::emitInteger(const Expr &expr, bool eachLane) {
+  Val narrow = emitIndex(expr, eachLane);
+  Type wide = ir->builder.getI64Type();
+  return narrow.element() != wide && expr.isNonNegative() ? zeroExtend(narrow, wide)
+                                                          : convert(narrow, wide);
+}
+
 Val Evaluator::value(NodeId node) {
-  if (!values[node]) {
-    auto supplier = suppliers.find(node);
-    values[node] = supplier != suppliers.end()                    ? supplier->second(*this)
-                   : plan->nodes[node].kind == Node::Kind::Branch ? emitBranch(node)
-                                                                  : emitNode(plan->nodes[node]);
-  }
-  return values[node];
+  if (values[node])
+    return values[node];
+  auto supplier = suppliers.find(node);
+  Val found = supplier != suppliers.end() ? supplier->second(*this) : target->shortcut(node, *this);
+  if (!found)
+    found = plan->nodes[node].kind == Node::Kind::Branch ? emitBranch(node)
+                                                         : emitNode(plan->nodes[node]);
+  return values[node] = found;
 }
 
 Val Evaluator::emitNode(const Node &node) {
@@ -141,7 +156,7 @@ Val Evaluator::emitNode(const Node &node) {
   case Node::Kind::Constant:
     return constantElement(*ir, node.value, node.dtype);
   case Node::Kind::Position:
-    return convertElement(emitIndex(node.exprs[0], true), DType::I64, node.dtype);
+    return convertElement(emitInteger(node.exprs[0], true), DType::I64, node.dtype);
   case Node::Kind::Load:
     return fromMemory(emitLoad(node), node.dtype);
   case Node::Kind::CheckedIndex:
@@ -181,7 +196,8 @@ Val Evaluator::emitLoad(const Node &node) {
     return load(address(splat(emitIndex(offset, true), vector.count)), element, vector.count,
                 vector.mask);
   if (stride == -1) {
-    Val reversed = load(address(index(offset - (vector.count - 1))), element, vector.count);
+    Val reversed = load(address(index(offset - (vector.count - 1))), element, vector.count, {},
+                        isAligned(-offset - 1));
     return pickLanes(reversed, reversed,
                      llvm::to_vector(llvm::reverse(llvm::seq<int64_t>(vector.count))));
   }
@@ -242,12 +258,12 @@ Val Evaluator::wrappedIndex(const Node &node) {
   auto check = node.op->getAttrOfType<IndexCheckAttr>("check");
   Val given = value(node.operands[0]);
   return check && check.getValue() == IndexCheck::Index
-             ? select(given < 0, given + index(node.exprs[0]), given)
+             ? select(given < 0, given + emitInteger(node.exprs[0], false), given)
              : given;
 }
 
 Val Evaluator::emitCheckedIndex(const Node &node) {
-  Val size = index(node.exprs[0]);
+  Val size = emitInteger(node.exprs[0], false);
   Val wrapped = wrappedIndex(node);
   Val bad = compare(Compare::UnsignedGe, wrapped, size);
   if (auto check = node.op->getAttrOfType<IndexCheckAttr>("check"))
@@ -256,7 +272,7 @@ Val Evaluator::emitCheckedIndex(const Node &node) {
                     .index = value(node.operands[0]),
                     .size = size,
                     .dim = node.source});
-  return select(bad, ir->index(0), wrapped);
+  return select(bad, ir->int64(0), wrapped);
 }
 
 bool Evaluator::isAligned(const Expr &expr) const {

@@ -315,7 +315,7 @@ void prefetch(Val address, bool soon) {
 Ir::Ir(Operation *module, Location location, StringRef name, ArrayRef<Type> parameters,
        Target &target)
     : builder(OpBuilder::atBlockEnd(&module->getRegion(0).front())), location(location),
-      target(target) {
+      target(target), indexType(builder.getI64Type()) {
   auto type = LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), parameters);
   entry = LLVM::LLVMFuncOp::create(builder, location, name, type).addEntryBlock(builder);
   builder.setInsertionPointToEnd(entry);
@@ -333,8 +333,15 @@ Val Ir::constant(mlir::TypedAttr value) {
   return wrap(known);
 }
 
+Val Ir::index(int64_t number) {
+  llvm::APInt bits(indexType.getWidth(), number, /*isSigned=*/true, /*implicitTrunc=*/true);
+  return constant(mlir::IntegerAttr::get(indexType, bits));
+}
+
 Val Ir::laneNumbers(unsigned lanes) {
-  return constant(builder.getI64VectorAttr(llvm::to_vector(llvm::seq<int64_t>(lanes))));
+  auto numbers = llvm::map_to_vector(
+      llvm::seq(lanes), [&](unsigned i) { return llvm::APInt(indexType.getWidth(), i); });
+  return constant(mlir::DenseElementsAttr::get(mlir::VectorType::get(lanes, indexType), numbers));
 }
 
 Val Ir::callExternal(StringRef name, ArrayRef<Val> arguments) {
@@ -353,16 +360,21 @@ Val Ir::callExternal(StringRef name, ArrayRef<Val> arguments) {
 
 Vals Ir::loop(Val begin, Val end, int64_t step, const Vals &state,
               llvm::function_ref<Vals(Val, const Vals &)> body) {
+  return loop(begin, end, index(step), state, body);
+}
+
+Vals Ir::loop(Val begin, Val end, Val step, const Vals &state,
+              llvm::function_ref<Vals(Val, const Vals &)> body) {
   std::optional<int64_t> first = begin.asConstant();
   std::optional<int64_t> last = end.asConstant();
-  if (first && last && *last - *first <= step)
+  if (first && last && *last - *first <= step.asConstant().value_or(1))
     return *last > *first ? body(begin, state) : state;
   auto emitBody = [&](OpBuilder &, Location, Value position, ValueRange carried) {
     Vals next = body(wrap(position), wrapAll(*this, carried));
     scf::YieldOp::create(builder, location, unwrap(next));
   };
-  auto op = scf::ForOp::create(builder, location, begin.value, end.value, index(step).value,
-                               unwrap(state), emitBody);
+  auto op = scf::ForOp::create(builder, location, begin.value, end.value, step.value, unwrap(state),
+                               emitBody);
   return wrapAll(*this, op.getResults());
 }
 

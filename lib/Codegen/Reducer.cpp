@@ -30,6 +30,39 @@ Vals combineSquares(const Vals &a, const Vals &b) {
   return {count, pivot, a[2] + shift, fma(shift * a[0], gap, a[3] + b[3])};
 }
 
+/// As a tree, which has shorter chains and smaller errors than a line.
+Val fold(ArrayRef<Val> values, llvm::function_ref<Val(Val, Val)> combine) {
+  if (values.size() == 1)
+    return values[0];
+  Val front = fold(values.take_front(values.size() / 2), combine);
+  return combine(front, fold(values.drop_front(values.size() / 2), combine));
+}
+
+Val total(ArrayRef<Val> values) { return fold(values, std::plus<>()); }
+
+Val extremeOf(ArrayRef<Val> values, bool wantsLarger) {
+  return fold(values, [&](Val a, Val b) { return a.ir->target.extreme(wantsLarger, a, b); });
+}
+
+Vals groupExponentials(ArrayRef<Val> xs) {
+  Val largest = extremeOf(xs, true);
+  Val sum = total(llvm::map_to_vector(xs, [&](Val x) { return x.ir->target.decay(x - largest); }));
+  // Beside an infinity, all that matters of the sum is that it is positive.
+  return {largest, select(equal(abs(largest), HUGE_VAL), sum.like(1), sum)};
+}
+
+Vals groupSquares(ArrayRef<Val> xs) {
+  Val pivot = xs[0];
+  Vals gaps = llvm::map_to_vector<4>(xs.drop_front(), [&](Val x) { return x - pivot; });
+  Val offset = total(gaps) * (1.0 / xs.size());
+  Val squares = offset * offset;
+  for (Val gap : gaps) {
+    Val centered = gap - offset;
+    squares = fma(centered, centered, squares);
+  }
+  return {splat(pivot.like(double(xs.size())), pivot.lanes()), pivot, offset, squares};
+}
+
 } // namespace
 
 Reducer::Reducer(Ir &ir, const kernel::Node &reduction)
@@ -64,7 +97,7 @@ Vals Reducer::identity(unsigned lanes) const {
     value = zero.like(kind == Kind::Min ? llvm::maxIntN(zero.bits()) : llvm::minIntN(zero.bits()));
   Vals state = {splat(value, lanes)};
   if (wantsPosition)
-    state.push_back(splat(ir->index(INT64_MAX), lanes));
+    state.push_back(splat(ir->int64(INT64_MAX), lanes));
   return state;
 }
 
@@ -78,6 +111,26 @@ Vals Reducer::start(ArrayRef<Val> operands) const {
   if (streams == Streams::Squares)
     return {x.like(1), x, x.like(-0.0), x.like(-0.0)};
   return state;
+}
+
+Vals Reducer::startGroup(ArrayRef<Vals> elements) const {
+  if (elements.size() == 1)
+    return start(elements[0]);
+  Vals xs = llvm::map_to_vector<4>(
+      elements, [&](const Vals &element) { return convertElement(element[0], operand, working); });
+  if (streams != Streams::No)
+    return streams == Streams::Squares ? groupSquares(xs) : groupExponentials(xs);
+  if (!wantsPosition)
+    return {fold(xs, [&](Val a, Val b) { return combine({a}, {b})[0]; })};
+  bool wantsLarger = kind == Kind::Max;
+  Val best =
+      xs[0].isFloat() ? extremeOf(xs, wantsLarger) : fold(xs, wantsLarger ? larger : smaller);
+  Val position = elements.back()[1];
+  for (size_t i : llvm::reverse(llvm::seq(xs.size() - 1))) {
+    Val isBest = equal(xs[i], best);
+    position = select(best.isFloat() ? isBest | isNan(xs[i]) : isBest, elements[i][1], position);
+  }
+  return {best, position};
 }
 
 Vals Reducer::combine(const Vals &a, const Vals &b) const {

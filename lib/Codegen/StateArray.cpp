@@ -23,16 +23,24 @@ StateArray StateArray::slice(unsigned first, unsigned size) const {
   return part;
 }
 
-Vals StateArray::load(Val position, const Evaluator::Lanes &lanes) const {
+Vals StateArray::load(Val position, const Evaluator::Lanes &lanes, bool aligned) const {
   return llvm::map_to_vector<4>(planes, [&](const auto &plane) {
     auto [base, element] = plane;
-    return codegen::load(advance(base, element, position), element, lanes.count, lanes.mask);
+    return codegen::load(advance(base, element, position), element, lanes.count, lanes.mask,
+                         aligned);
   });
 }
 
-void StateArray::store(Val position, const Vals &state, Val mask) const {
+void StateArray::store(Val position, const Vals &state, Val mask, bool aligned) const {
   for (auto [plane, value] : llvm::zip_equal(planes, state))
-    codegen::store(advance(plane.first, plane.second, position), value, mask);
+    codegen::store(advance(plane.first, plane.second, position), value, mask, aligned);
+}
+
+StateArray StateArray::moved(llvm::function_ref<Val(Val)> move) const {
+  StateArray other = *this;
+  for (auto &plane : other.planes)
+    plane.first = move(plane.first);
+  return other;
 }
 
 } // namespace thunder::codegen

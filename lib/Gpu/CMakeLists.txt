@@ -1,11 +1,22 @@
 thunder_library(ThunderGpu
   Candidates.cpp
+  Columns.cpp
   Description.cpp
+  Footprint.cpp
   GpuExecutor.cpp
+  Kernel.cpp
   Maps.cpp
+  Partials.cpp
   Phase.cpp
-  Reductions.cpp
+  Resources.cpp
+  RowPasses.cpp
+  Rows.cpp
   Schedule.cpp
   ScheduleAttr.cpp
+  Shortcuts.cpp
   Team.cpp
-  LINK ThunderCodegen ThunderExecutors MLIRControlFlowDialect MLIRGPUDialect MLIRPass)
+  Variants.cpp
+  Walk.cpp
+  LINK ThunderCodegen ThunderExecutors ThunderNvvm MLIRControlFlowDialect MLIRGPUDialect MLIRPass)
+# One unit, since most of the time goes to the headers.
+set_target_properties(ThunderGpu PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -2,6 +2,7 @@
 
 #include "Candidates.h"
 
+#include <bit>
 #include <cmath>
 
 namespace thunder::gpu {
@@ -34,7 +35,7 @@ public:
     bool holds = own.steps == 0;
     other.steps = 0;
     other.unroll = holds ? 1 : kUnrolled;
-    other.streaming = 0;
+    other.streaming = other.staged = other.ahead = 0;
     if (plan.crossReductions().empty())
       other.parts = 1;
     refitRows(other, holds);
@@ -50,8 +51,15 @@ public:
 
 private:
   void refitRows(Schedule &schedule, bool holds) const {
-    if (schedule.team != own.team)
-      schedule.threads = std::max(schedule.team, std::min(own.threads, 4 * kWarpSize));
+    // A cluster gains or loses blocks, and any other team threads.
+    if (schedule.team != own.team && clusterSize(own) == 1) {
+      if (schedule.team > kWarpSize)
+        schedule.team = llvm::alignTo(schedule.team, kWarpSize);
+      schedule.threads =
+          std::has_single_bit(schedule.team)
+              ? std::max(schedule.team, std::min(std::bit_ceil(own.threads), 4 * kWarpSize))
+              : schedule.team;
+    }
     double steps = plan.hints(plan.count(plan.reduced)) / (schedule.lanes * schedule.team);
     if (holds)
       schedule.steps = unsigned(std::clamp(std::ceil(steps), 1.0, 1024.0));
@@ -78,7 +86,9 @@ SmallVector<Schedule> candidateSchedules(const kernel::Plan &plan, const Schedul
     neighbours.vary(&Schedule::parts, {4});
   if (own.style == Style::Rows)
     neighbours.addOtherWayOfRows();
+  neighbours.vary(&Schedule::ahead, {0, 1});
   if (own.steps == 0) {
+    neighbours.vary(&Schedule::staged, {0, 1});
     neighbours.vary(&Schedule::streaming, {0, 1});
     neighbours.vary(&Schedule::unroll, {own.unroll / 2, own.unroll * 2});
   }

@@ -9,33 +9,25 @@ namespace thunder::gpu {
 
 namespace {
 
-struct Card {
-  unsigned arch;
-  unsigned multiprocessors;
-  unsigned threads;
-  unsigned sharedKilobytes;
-  unsigned l2Megabytes;
-  unsigned bandwidth;
-};
-
-constexpr unsigned kRegisters = 64 << 10;
 constexpr unsigned kDefaultArch = 90;
 /// A common card of each architecture, oldest first.
 constexpr Card kCards[] = {
-    {80, 108, 2048, 164, 40, 2039},   // A100
-    {86, 82, 1536, 100, 6, 936},      // RTX 3090
-    {89, 128, 1536, 100, 72, 1008},   // RTX 4090
-    {90, 132, 2048, 228, 50, 3350},   // H100
-    {100, 148, 2048, 228, 126, 8000}, // B200
-    {120, 170, 1536, 100, 96, 1792},  // RTX 5090
+    {80, 108, 2048, 64 << 10, 164 << 10, 40 << 20, 2039},   // A100
+    {86, 82, 1536, 64 << 10, 100 << 10, 6 << 20, 936},      // RTX 3090
+    {89, 128, 1536, 64 << 10, 100 << 10, 72 << 20, 1008},   // RTX 4090
+    {90, 132, 2048, 64 << 10, 228 << 10, 50 << 20, 3350},   // H100
+    {100, 148, 2048, 64 << 10, 228 << 10, 126 << 20, 8000}, // B200
+    {120, 170, 1536, 64 << 10, 100 << 10, 96 << 20, 1792},  // RTX 5090
 };
 
-/// With the numbers of the newest card that is no newer.
-GpuAttr fromTable(mlir::MLIRContext *context, unsigned arch) {
-  const Card &card =
-      *llvm::find_if(llvm::reverse(kCards), [&](const Card &known) { return known.arch <= arch; });
-  return GpuAttr::get(context, arch, card.multiprocessors, card.threads, kRegisters,
-                      card.sharedKilobytes << 10, card.l2Megabytes << 20, card.bandwidth, false);
+/// The newest that is no newer.
+const Card &commonCard(unsigned arch) {
+  return *llvm::find_if(llvm::reverse(kCards), [&](const Card &card) { return card.arch <= arch; });
+}
+
+Card cardOf(GpuAttr gpu) {
+  return {gpu.getArch(),        gpu.getMultiprocessors(), gpu.getThreads(),  gpu.getRegisters(),
+          gpu.getSharedBytes(), gpu.getL2Bytes(),         gpu.getBandwidth()};
 }
 
 struct GpuTarget : impl::GpuTargetPassBase<GpuTarget> {
@@ -58,14 +50,13 @@ struct GpuTarget : impl::GpuTargetPassBase<GpuTarget> {
       complain() << arch << " is too old: the nvvm executor needs sm_80 (Ampere) or later";
       return signalPassFailure();
     }
-    GpuAttr base = given && given.getArch() == number ? given : fromTable(&getContext(), number);
+    Card base = given && given.getArch() == number ? cardOf(given) : commonCard(number);
     auto either = [](unsigned chosen, unsigned usual) { return chosen != 0 ? chosen : usual; };
     auto gpu = GpuAttr::getChecked(
-        complain, &getContext(), unsigned(number),
-        either(multiprocessors, base.getMultiprocessors()), either(threads, base.getThreads()),
-        either(registers, base.getRegisters()), either(sharedBytes, base.getSharedBytes()),
-        either(l2Bytes, base.getL2Bytes()), either(bandwidth, base.getBandwidth()),
-        emulate || (given && given.getEmulated()));
+        complain, &getContext(), unsigned(number), either(multiprocessors, base.multiprocessors),
+        either(threads, base.threads), either(registers, base.registers),
+        either(sharedBytes, base.sharedBytes), either(l2Bytes, base.l2Bytes),
+        either(bandwidth, base.bandwidth), emulate || (given && given.getEmulated()));
     if (!gpu)
       return signalPassFailure();
     module->setAttr(kGpuAttr, gpu);
@@ -87,8 +78,8 @@ struct GpuTarget : impl::GpuTargetPassBase<GpuTarget> {
 
 } // namespace
 
-GpuAttr describedGpu(const kernel::Hints &hints, mlir::MLIRContext *context) {
-  return hints.gpu() ? hints.gpu() : fromTable(context, kDefaultArch);
+Card describedCard(const kernel::Hints &hints) {
+  return hints.gpu() ? cardOf(hints.gpu()) : commonCard(kDefaultArch);
 }
 
 } // namespace thunder::gpu

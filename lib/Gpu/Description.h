@@ -4,7 +4,18 @@
 
 namespace thunder::gpu {
 
+/// The numbers of a `GpuAttr`.
+struct Card {
+  unsigned arch;
+  unsigned multiprocessors;
+  unsigned threads;
+  unsigned registers;
+  unsigned sharedBytes;
+  unsigned l2Bytes;
+  unsigned bandwidth;
+};
+
 /// The GPU that the hints' module describes, or else the table's sm_90.
-GpuAttr describedGpu(const kernel::Hints &hints, mlir::MLIRContext *context);
+Card describedCard(const kernel::Hints &hints);
 
 } // namespace thunder::gpu

@@ -5,7 +5,6 @@
 #include "thunder/Executors/Executor.h"
 #include "thunder/Gpu/Passes.h"
 #include "thunder/Kernel/ScheduleFields.h"
-#include "thunder/Kernel/Streaming.h"
 #include "thunder/Nvvm/Attributes.h"
 
 #include <cstdlib>
@@ -81,24 +80,7 @@ FailureOr<KernelAttr> lower(Operation *function, const codegen::KernelCode &code
   FailureOr<Schedule> schedule = readSchedule(function, code.plan);
   if (failed(schedule))
     return failure();
-  std::optional<kernel::Plan> streaming;
-  if (schedule->streaming != 0)
-    streaming = withStreamingSums(code.plan);
-  Kernel kernel{
-      {code.module, code.location, code.name, streaming ? *streaming : code.plan, code.symbols},
-      *schedule};
-  if (code.plan.stores.empty())
-    Phase idle(kernel, 0, kWarpSize);
-  else if (schedule->style == Style::Elementwise)
-    emitElementwise(kernel);
-  else if (schedule->style == Style::Tiles)
-    emitTiles(kernel);
-  else if (schedule->style == Style::Serial)
-    emitSerial(kernel);
-  else
-    emitReduction(kernel);
-  // Threads past an edge read what others own, and could fault on what is stored there.
-  return kernel.describe({});
+  return emitVariants(code, *schedule);
 }
 
 struct GpuLower : impl::GpuLowerPassBase<GpuLower> {

@@ -1,6 +1,6 @@
 // The styles without reductions: elementwise, tiles and serial.
 
-#include "Phase.h"
+#include "Walk.h"
 
 #include "thunder/Codegen/Accumulators.h"
 
@@ -13,9 +13,10 @@ using kernel::only;
 
 namespace {
 
-/// Runs `body` for `count` steps. The usual variant is unrolled, and the rare one kept short.
-void repeat(Phase &phase, unsigned lanes, unsigned count, llvm::function_ref<void(Val)> body) {
-  if (lanes < phase.schedule.lanes)
+/// Runs `body` for `count` steps. The usual variant is unrolled, and the rare ones kept short.
+void repeat(Phase &phase, unsigned count, llvm::function_ref<void(Val)> body) {
+  constexpr unsigned kMostUnrolled = 16;
+  if (count > kMostUnrolled || !phase.kernel.trustsHints)
     return phase.ir.loop(phase.ir.index(0), phase.ir.index(count), 1, body);
   for (unsigned step : llvm::seq(count))
     body(phase.ir.index(step));
@@ -29,7 +30,7 @@ struct Square {
   void walk(const Evaluator &outer, unsigned alongAxis, unsigned acrossAxis, unsigned lanes,
             Body body) const {
     unsigned size = phase.schedule.tileSize;
-    repeat(phase, lanes, size * size / lanes / phase.threads, [&](Val step) {
+    repeat(phase, size * size / lanes / phase.threads, [&](Val step) {
       Val place = (step * phase.threads + phase.thread) * lanes;
       Val along = place & (size - 1);
       Val across = place >> llvm::Log2_32(size);
@@ -62,39 +63,39 @@ struct Square {
 void emitElementwise(Kernel &kernel) {
   const kernel::Plan &plan = kernel.plan;
   const Schedule &schedule = kernel.schedule;
-  Expr count = plan.count(plan.allAxes());
-  int64_t perBlock = int64_t(schedule.threads) * schedule.lanes * schedule.steps;
-  Expr blocks = ceilDiv(count, perBlock);
+  Walk walk(kernel, plan.allAxes());
+  int64_t perBlock = int64_t(schedule.threads) * schedule.steps;
+  Expr blocks = ceilDiv(walk.vectors(), perBlock);
   Phase phase(kernel, blocks, schedule.threads);
   Pass pass(phase.ir, plan, 0);
   Val first = phase.block * perBlock;
-  Val withinWhole;
-  if (plan.extents.size() == 1 && mod(count, schedule.lanes) != 0)
-    withinWhole = first + perBlock <= phase.outside.index(count);
 
-  auto emitSteps = [&](unsigned lanes) {
-    // The usual variant is unrolled, and the rare one kept short.
-    unsigned unrolled = lanes == schedule.lanes ? schedule.steps : 1;
-    Val steps = phase.ir.index(perBlock / schedule.threads / lanes);
-    phase.ir.loop(phase.ir.index(0), steps, unrolled, [&](Val step) {
-      SmallVector<Place, 1> places;
-      for (unsigned ahead : llvm::seq(unrolled)) {
-        Val position = first + ((step + ahead) * schedule.threads + phase.thread) * lanes;
-        places.emplace_back(phase, phase.outside, plan.allAxes(), position, blocks * perBlock,
-                            lanes);
-        issueLoads(plan, places.back().at, pass.roots);
-      }
-      for (Place &place : places)
-        pass.step(place.at, {}, place.active);
-    });
-  };
-  phase.emitVariants(emitSteps, withinWhole);
+  SmallVector<Place, 1> places;
+  for (unsigned step : llvm::seq(schedule.steps)) {
+    Val slot = first + phase.thread + step * schedule.threads;
+    Expr limit = blocks * perBlock - (schedule.steps - 1 - step) * int64_t(schedule.threads);
+    places.push_back(walk.vector(phase, phase.outside, slot, limit));
+    issueLoads(plan, places.back().at, pass.roots);
+  }
+  for (Place &place : places)
+    pass.computeAndStore(place.at, place.active);
+  // The block with a line's first vector takes its edges, while their sectors are in the cache.
+  if (walk.hasEdges())
+    phase.ir.loop(walk.firstEdge(phase, first) + phase.thread,
+                  walk.firstEdge(phase, first + perBlock), schedule.threads, [&](Val slot) {
+                    Place edge = walk.edge(phase, phase.outside, slot, walk.edges());
+                    pass.computeAndStore(edge.at, edge.active);
+                  });
 }
 
 void emitTiles(Kernel &kernel) {
   const kernel::Plan &plan = kernel.plan;
   const Schedule &schedule = kernel.schedule;
   unsigned last = plan.extents.size() - 1;
+  unsigned lanes = schedule.lanes;
+  if (!kernel.assumeMultiple(plan.extents[last], lanes) ||
+      !kernel.assumeMultiple(plan.extents[schedule.tileAxis], lanes))
+    return kernel.require(-1);
   AxisSet outer = plan.allAxes() & ~only(last) & ~only(schedule.tileAxis);
   Expr columns = ceilDiv(plan.extents[last], schedule.tileSize);
   Expr rows = ceilDiv(plan.extents[schedule.tileAxis], schedule.tileSize);
@@ -117,28 +118,24 @@ void emitTiles(Kernel &kernel) {
     return phase.allocateShared(elementOf(id), schedule.tileSize * pitch);
   });
 
-  phase.emitVariants([&](unsigned lanes) {
-    square.walk(
-        evaluator, schedule.tileAxis, last, lanes, [&](Evaluator &at, Val row, Val column, Val) {
-          for (auto [id, tile] : llvm::zip(loads, tiles)) {
-            Val loaded = toMemory(at.value(id), plan.nodes[id].dtype);
-            for (unsigned i : llvm::seq(lanes))
-              store(advance(tile, elementOf(id), (row + i) * pitch + column), lane(loaded, i));
-          }
-        });
-    phase.barrier();
-    square.walk(
-        evaluator, last, schedule.tileAxis, lanes, [&](Evaluator &at, Val, Val, Val active) {
-          Val row = at.index(kernel::axisVariable(schedule.tileAxis)) - square.firstRow;
-          Val column = at.index(kernel::axisVariable(last)) - square.firstColumn;
-          for (auto [id, tile] : llvm::zip(loads, tiles)) {
-            Val turned =
-                load(advance(tile, elementOf(id), row * pitch + column), elementOf(id), lanes);
-            at.define(id, fromMemory(turned, plan.nodes[id].dtype));
-          }
-          issueLoads(plan, at, pass.roots);
-          pass.step(at, {}, active);
-        });
+  square.walk(
+      evaluator, schedule.tileAxis, last, lanes, [&](Evaluator &at, Val row, Val column, Val) {
+        for (auto [id, tile] : llvm::zip(loads, tiles)) {
+          Val loaded = toMemory(at.value(id), plan.nodes[id].dtype);
+          for (unsigned i : llvm::seq(lanes))
+            store(advance(tile, elementOf(id), (row + i) * pitch + column), lane(loaded, i));
+        }
+      });
+  phase.barrier();
+  square.walk(evaluator, last, schedule.tileAxis, lanes, [&](Evaluator &at, Val, Val, Val active) {
+    Val row = at.index(kernel::axisVariable(schedule.tileAxis)) - square.firstRow;
+    Val column = at.index(kernel::axisVariable(last)) - square.firstColumn;
+    for (auto [id, tile] : llvm::zip(loads, tiles)) {
+      Val turned = load(advance(tile, elementOf(id), row * pitch + column), elementOf(id), lanes);
+      at.define(id, fromMemory(turned, plan.nodes[id].dtype));
+    }
+    issueLoads(plan, at, pass.roots);
+    pass.computeAndStore(at, active);
   });
 }
 

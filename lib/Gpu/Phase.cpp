@@ -1,13 +1,13 @@
 #include "Phase.h"
 
+#include "thunder/Nvvm/Passes.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 #include <numbers>
-#include <set>
 
 namespace LLVM = mlir::LLVM;
 
@@ -19,12 +19,13 @@ using kernel::Node;
 namespace {
 
 constexpr unsigned kSharedAddressSpace = 3;
-constexpr int64_t kPointerAlignment = 16;
+constexpr unsigned kClusterAddressSpace = 7;
+// Of 8 bytes each.
+constexpr size_t kMostParameters = 512;
 
 SmallVector<Type> parameterTypes(const Kernel &kernel) {
   mlir::MLIRContext *context = kernel.location.getContext();
-  SmallVector<Type> types(kernel.plan.inputs.size() + kernel.plan.outputs.size() + 1,
-                          pointerType(context));
+  SmallVector<Type> types(pointerCount(kernel.plan), pointerType(context));
   types.append(kernel.symbols.size(), mlir::IntegerType::get(context, 64));
   return types;
 }
@@ -32,16 +33,13 @@ SmallVector<Type> parameterTypes(const Kernel &kernel) {
 template <typename Op>
 Val coordinate(Ir &ir) {
   Val index = ir.create<Op>(mlir::gpu::Dimension::x);
-  return ir.create<mlir::arith::IndexCastUIOp>(ir.builder.getI64Type(), index.value);
+  return ir.create<mlir::arith::IndexCastUIOp>(ir.indexType, index.value);
 }
 
-/// The part of a term that stays the same throughout a launch.
-Expr invariantPart(const Expr::Term &term) {
-  Expr part = term.coefficient;
-  for (const Expr::Atom &factor : term.factors)
-    if (kernel::isLoopInvariant(factor))
-      part *= Expr(factor);
-  return part;
+/// NVVM's own header takes long to compile, and these few ops need no builder.
+Operation *createNvvmOp(Ir &ir, StringRef name, ValueRange operands, mlir::TypeRange results) {
+  mlir::OperationState state(ir.location, ("nvvm." + name).str(), operands, results);
+  return ir.builder.create(state);
 }
 
 StringRef messageOf(abi::FaultKind kind) {
@@ -52,16 +50,21 @@ StringRef messageOf(abi::FaultKind kind) {
 
 } // namespace
 
-Phase::Phase(Kernel &kernel, const Expr &blocks, unsigned threads)
-    : plan(kernel.plan), schedule(kernel.schedule), threads(threads),
+Phase::Phase(Kernel &kernel, const Expr &blocks, unsigned threads, const BlockNeeds &needs)
+    : kernel(kernel), plan(kernel.plan), schedule(kernel.schedule), threads(threads),
       ir(kernel.module, kernel.location, kernel.nextPhaseName(), parameterTypes(kernel), *this),
-      outside(ir, plan, arguments, *this) {
-  kernel.addPhase(blocks, threads, 0);
+      outside(ir, plan, arguments, *this), shortcuts(plan) {
+  kernel.addPhase(blocks, threads, needs.sharedBytes);
+  if (kernel.isNarrow)
+    ir.indexType = ir.builder.getI32Type();
   auto function = cast<LLVM::LLVMFuncOp>(ir.function());
   function->setAttr("nvvm.kernel", ir.builder.getUnitAttr());
   function->setAttr("nvvm.maxntid", ir.builder.getDenseI32ArrayAttr({int32_t(threads), 1, 1}));
   // Left to guess the occupancy, ptxas spills in order to fit one more block.
-  function->setAttr("nvvm.minctasm", ir.builder.getI32IntegerAttr(1));
+  function->setAttr("nvvm.minctasm", ir.builder.getI32IntegerAttr(int32_t(needs.resident)));
+  if (needs.cluster > 1)
+    function->setAttr("nvvm.cluster_dim",
+                      ir.builder.getDenseI32ArrayAttr({int32_t(needs.cluster), 1, 1}));
 
   unsigned next = 0;
   // Results and the workspace are fresh, and operands are only read.
@@ -75,7 +78,8 @@ Phase::Phase(Kernel &kernel, const Expr &blocks, unsigned threads)
   std::generate_n(std::back_inserter(arguments.outputs), plan.outputs.size(), nextPointer);
   workspace = nextPointer();
   for (const Expr &symbol : kernel.symbols)
-    arguments.symbols[symbol] = ir.parameter(next++);
+    if (Val given = ir.parameter(next++); symbol.asAtom() && symbol.asAtom()->isVariable())
+      arguments.symbols[symbol] = convert(given, ir.indexType);
   thread = coordinate<mlir::gpu::ThreadIdOp>(ir);
   block = coordinate<mlir::gpu::BlockIdOp>(ir);
 }
@@ -84,15 +88,27 @@ Val Phase::workspaceAt(const Expr &offset) {
   return advance(workspace, ir.builder.getI8Type(), outside.index(offset));
 }
 
-Val Phase::allocateShared(Type element, int64_t count) {
+Val Phase::declareShared(Type element, int64_t count, unsigned alignment) {
   auto function = cast<LLVM::LLVMFuncOp>(ir.function());
   OpBuilder beforeFunction(function);
   std::string name = function.getName().str() + "_shared" + std::to_string(sharedArrays++);
-  auto array =
-      LLVM::GlobalOp::create(beforeFunction, ir.location, LLVM::LLVMArrayType::get(element, count),
-                             /*isConstant=*/false, LLVM::Linkage::Internal, name, Attribute(),
-                             element.getIntOrFloatBitWidth() / 8, kSharedAddressSpace);
+  auto array = LLVM::GlobalOp::create(
+      beforeFunction, ir.location, LLVM::LLVMArrayType::get(element, count), /*isConstant=*/false,
+      count == 0 ? LLVM::Linkage::External : LLVM::Linkage::Internal, name, Attribute(), alignment,
+      kSharedAddressSpace);
   return ir.create<LLVM::AddressOfOp>(array);
+}
+
+Val Phase::allocateShared(Type element, int64_t count) {
+  return declareShared(element, count, kAccessBytes);
+}
+
+Val Phase::dynamicShared() { return declareShared(ir.builder.getI8Type(), 0, kAccessBytes); }
+
+Val Phase::inPeer(Val shared, Val rank) {
+  Type type = LLVM::LLVMPointerType::get(ir.builder.getContext(), kClusterAddressSpace);
+  Val number = convert(rank, ir.builder.getI32Type());
+  return ir.wrap(createNvvmOp(ir, "mapa", {shared.value, number.value}, type)->getResult(0));
 }
 
 Val Phase::exchange(Val value, unsigned offset) {
@@ -114,59 +130,49 @@ Val Phase::exchange(Val value, unsigned offset) {
 
 void Phase::barrier() { mlir::gpu::BarrierOp::create(ir.builder, ir.location); }
 
-// A coefficient that holds a symbol counts, because `allowsVectors` tests it.
+void Phase::arriveInCluster() {
+  createNvvmOp(ir, "cluster.arrive", {}, {})->setAttr("aligned", ir.builder.getUnitAttr());
+}
+
+void Phase::waitInCluster() {
+  createNvvmOp(ir, "cluster.wait", {}, {})->setAttr("aligned", ir.builder.getUnitAttr());
+}
+
 bool Phase::isMultiple(const Expr &expr, unsigned lanes) const {
-  return inVectorVariant && expr.constantTerm() % lanes == 0 &&
-         llvm::all_of(expr.terms(), [&](const Expr::Term &term) {
-           return term.coefficient % lanes == 0 || !invariantPart(term).isConstant();
-         });
+  return kernel.assumeMultiple(expr - kernel.rowStart, lanes);
 }
 
-Val Phase::allowsVectors(bool mayLeaveRest) {
-  SmallVector<unsigned, 2> axes = {unsigned(plan.extents.size() - 1)};
-  if (schedule.style == Style::Tiles)
-    axes.push_back(schedule.tileAxis);
-  std::set<Expr> multiples;
-  Val addresses = ir.index(0);
-  auto require = [&](const Expr &expr, Val pointer) {
-    if (llvm::none_of(axes, [&](unsigned axis) {
-          std::optional<Expr> stride = strideAlong(plan, expr, axis);
-          return stride == 1 || stride == -1;
-        }))
-      return;
-    for (const Expr::Term &term : expr.terms())
-      if (Expr part = invariantPart(term); !part.isConstant())
-        multiples.insert(part);
-    if (pointer)
-      addresses = addresses | addressOf(pointer);
-  };
-  for (const Node &node : plan.nodes)
-    if (node.kind == Node::Kind::Load || node.kind == Node::Kind::Branch)
-      for (const Expr &expr : node.exprs)
-        require(expr, node.kind == Node::Kind::Load ? arguments.inputs[node.source] : Val());
-  for (const kernel::Store &store : plan.stores)
-    require(store.offset, arguments.outputs[store.output]);
-  if (!mayLeaveRest)
-    for (unsigned axis : axes)
-      multiples.insert(plan.extents[axis]);
+Val Phase::parameterFor(const Expr &expr) {
+  size_t number = llvm::find(kernel.symbols, expr) - kernel.symbols.begin();
+  size_t position = pointerCount(plan) + number;
+  if (number == kernel.symbols.size()) {
+    if (position >= kMostParameters)
+      return {};
+    kernel.symbols.push_back(expr);
+  }
+  if (position >= cast<LLVM::LLVMFuncOp>(ir.function()).getNumArguments())
+    extendParameters(ir.function(), position + 1);
+  return ir.parameter(position);
+}
 
-  Val sizes = ir.index(0);
-  for (const Expr &multiple : multiples)
-    sizes = sizes | outside.index(mod(multiple, schedule.lanes));
-  if (sizes.asConstant().value_or(0) != 0)
+Val Phase::givenIndex(const Expr &expr) {
+  Val given = isKnownToHost(expr) ? parameterFor(expr) : Val();
+  return given ? convert(given, ir.indexType) : given;
+}
+
+// A GPU has no instruction for it. With m = ceil(2^62 / d), n * m / 2^62 exceeds n / d by less than
+// 1 / d as long as both are below 2^31, so it rounds down to the same integer.
+Val Phase::quotient(Val dividend, const Expr &divisor) {
+  constexpr int kShift = 62;
+  if (!kernel.isNarrow || divisor.isConstant() || !isKnownToHost(divisor))
     return {};
-  return equal((addresses & (kPointerAlignment - 1)) | sizes, 0);
-}
-
-void Phase::emitVariants(llvm::function_ref<void(unsigned)> body, Val withinWhole) {
-  Val allowed = schedule.lanes > 1 ? allowsVectors(bool(withinWhole)) : Val();
-  if (!allowed)
-    return body(1);
-  auto withVectors = [&] {
-    llvm::SaveAndRestore guard(inVectorVariant, true);
-    body(schedule.lanes);
-  };
-  ir.when(both(allowed, withinWhole), withVectors, [&] { body(1); });
+  Val reciprocal = parameterFor(floorDiv((int64_t(1) << kShift) - 1, max(divisor, 1)) + 1);
+  if (!reciprocal)
+    return {};
+  auto shifted = [](Val a, int bits) { return arith(Arith::UnsignedShr, a, a.like(bits)); };
+  Val wide = zeroExtend(dividend, reciprocal.element());
+  Val upper = wide * shifted(reciprocal, 32) + shifted(wide * (reciprocal & UINT32_MAX), 32);
+  return convert(shifted(upper, kShift - 32), ir.indexType);
 }
 
 Val Phase::mathFunction(StringRef name, ArrayRef<Val> operands) {
@@ -182,22 +188,10 @@ Val Phase::extreme(bool wantsLarger, Val a, Val b) {
 }
 
 Val Phase::decay(Val a) {
-  return a.bits() == 32 ? callInEachLane("llvm.nvvm.ex2.approx.ftz.f32", a * std::numbers::log2e)
-                        : Target::decay(a);
+  return a.bits() == 32 ? approximateExp2(a * std::numbers::log2e) : Target::decay(a);
 }
 
-Val Phase::weight(Val a) {
-  return a.bits() == 32 ? callInEachLane("llvm.nvvm.rcp.approx.ftz.f", a) : Target::weight(a);
-}
-
-Val Phase::callInEachLane(StringRef symbol, ArrayRef<Val> operands) {
-  unsigned lanes = std::max(operands.front().lanes(), operands.back().lanes());
-  Vals results = llvm::map_to_vector<4>(llvm::seq(lanes), [&](unsigned i) {
-    return ir.callExternal(symbol,
-                           llvm::map_to_vector(operands, [&](Val v) { return lane(v, i); }));
-  });
-  return lanes == 1 ? results[0] : fromLanes(results);
-}
+Val Phase::weight(Val a) { return a.bits() == 32 ? approximateReciprocal(a) : Target::weight(a); }
 
 void Phase::report(const Fault &fault) {
   mlir::cf::AssertOp::create(ir.builder, ir.location, (~anyLane(fault.condition)).value,
@@ -207,7 +201,7 @@ void Phase::report(const Fault &fault) {
 void Phase::bindVector(Evaluator &evaluator, kernel::AxisSet axes, Val linear,
                        unsigned lanes) const {
   // The mask changes nothing, but lets LLVM divide in 32 bits, which is several times as fast.
-  if (!llvm::has_single_bit(axes) &&
+  if (!kernel.isNarrow && !llvm::has_single_bit(axes) &&
       plan.count(axes).asConstant().value_or(INT64_MAX) <= UINT32_MAX)
     linear = linear & UINT32_MAX;
   evaluator.bindLinear(axes, linear);
@@ -217,11 +211,23 @@ void Phase::bindVector(Evaluator &evaluator, kernel::AxisSet axes, Val linear,
   }
 }
 
-Place::Place(Phase &phase, const Evaluator &outer, kernel::AxisSet axes, Val position,
-             const Expr &limit, unsigned lanes)
-    : at(outer), active(isWithin(phase, position, phase.plan.count(axes), limit)) {
-  Val last = at.index(phase.plan.count(axes) - lanes);
-  phase.bindVector(at, axes, active ? smaller(position, last) : position, lanes);
+size_t pointerCount(const kernel::Plan &plan) {
+  return plan.inputs.size() + plan.outputs.size() + 1;
+}
+
+void extendParameters(Operation *op, size_t count) {
+  auto function = cast<LLVM::LLVMFuncOp>(op);
+  Type word = mlir::IntegerType::get(op->getContext(), 64);
+  mlir::Block &entry = function.front();
+  SmallVector<mlir::DictionaryAttr> attributes;
+  function.getAllArgAttrs(attributes);
+  while (entry.getNumArguments() < count) {
+    entry.addArgument(word, op->getLoc());
+    attributes.push_back(mlir::DictionaryAttr::get(op->getContext()));
+  }
+  function.setFunctionType(LLVM::LLVMFunctionType::get(function.getFunctionType().getReturnType(),
+                                                       llvm::to_vector(entry.getArgumentTypes())));
+  function.setAllArgAttrs(attributes);
 }
 
 void issueLoads(const kernel::Plan &plan, Evaluator &at, ArrayRef<kernel::NodeId> roots) {
@@ -229,10 +235,6 @@ void issueLoads(const kernel::Plan &plan, Evaluator &at, ArrayRef<kernel::NodeId
   for (kernel::NodeId id : needed.set_bits())
     if (plan.nodes[id].kind == Node::Kind::Load)
       at.value(id);
-}
-
-Val isWithin(Phase &phase, Val position, const Expr &count, const Expr &limit) {
-  return (count - limit).isNonNegative() ? Val() : position < phase.outside.index(count);
 }
 
 void whenActive(Ir &ir, Val active, llvm::function_ref<void()> body) {
@@ -245,6 +247,7 @@ void whenActive(Ir &ir, Val active, llvm::function_ref<void()> body) {
 void registerGpuDialects(mlir::DialectRegistry &registry) {
   registerCodegenDialects(registry);
   registry.insert<mlir::cf::ControlFlowDialect, mlir::gpu::GPUDialect>();
+  nvvm::registerNvvmDialects(registry);
 }
 
 } // namespace thunder::gpu

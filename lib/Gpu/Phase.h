@@ -1,8 +1,7 @@
 #pragma once
 
-#include "Schedule.h"
-
-#include "thunder/Codegen/KernelCode.h"
+#include "Kernel.h"
+#include "Shortcuts.h"
 
 namespace thunder::gpu {
 
@@ -10,28 +9,36 @@ using codegen::Evaluator;
 using codegen::Val;
 using codegen::Vals;
 
-struct Kernel : codegen::KernelCode {
-  const Schedule &schedule;
+/// What a block needs besides its threads.
+struct BlockNeeds {
+  /// How many blocks form a cluster.
+  unsigned cluster = 1;
+  /// How many must fit on a multiprocessor at once, which limits their registers.
+  unsigned resident = 1;
+  /// The size of `Phase::dynamicShared`.
+  Expr sharedBytes;
 };
 
 /// One `__global__` function of a kernel.
 class Phase : codegen::Target {
 public:
-  Phase(Kernel &kernel, const Expr &blocks, unsigned threads);
+  Phase(Kernel &kernel, const Expr &blocks, unsigned threads, const BlockNeeds &needs = {});
 
   Val workspaceAt(const Expr &offset);
   Val allocateShared(Type element, int64_t count);
+  Val dynamicShared();
+  /// Where the cluster's block number `rank` has what this one has at `shared`.
+  Val inPeer(Val shared, Val rank);
   /// The value in the lane of this warp whose number differs by the bits of `offset`.
   Val exchange(Val value, unsigned offset);
   void barrier();
+  /// The two halves of a barrier for the whole cluster.
+  void arriveInCluster();
+  void waitInCluster();
   /// Binds `axes` to the row-major position `linear`, with `lanes` along the last of them.
   void bindVector(Evaluator &evaluator, kernel::AxisSet axes, Val linear, unsigned lanes) const;
 
-  /// Emits `body` for the schedule's lanes and again for single elements. The first runs where the
-  /// pointers and sizes allow whole aligned vectors. If the only axis may end within a vector,
-  /// `withinWhole` says whether this block lies before that.
-  void emitVariants(llvm::function_ref<void(unsigned lanes)> body, Val withinWhole = {});
-
+  Kernel &kernel;
   const kernel::Plan &plan;
   const Schedule &schedule;
   const unsigned threads;
@@ -52,35 +59,28 @@ private:
   Val extreme(bool wantsLarger, Val a, Val b) override;
   Val decay(Val a) override;
   Val weight(Val a) override;
-  Val callInEachLane(StringRef symbol, ArrayRef<Val> operands);
-  Val allowsVectors(bool mayLeaveRest);
+  Val shortcut(kernel::NodeId node, Evaluator &at) override { return shortcuts.emit(node, at); }
+  Val givenIndex(const Expr &expr) override;
+  Val quotient(Val dividend, const Expr &divisor) override;
 
+  /// The i64 parameter in which the runtime passes `expr`; null if there is no room for it.
+  Val parameterFor(const Expr &expr);
+  Val declareShared(Type element, int64_t count, unsigned alignment);
+
+  Shortcuts shortcuts;
   Val workspace;
   unsigned sharedArrays = 0;
-  bool inVectorVariant = false;
 };
 
-/// A position that may lie past the end, up to `limit`. There a thread repeats the last one and
-/// stores nothing, so that no branch stands between its loads.
-struct Place {
-  Place(Phase &phase, const Evaluator &outer, kernel::AxisSet axes, Val position, const Expr &limit,
-        unsigned lanes);
-
-  Evaluator at;
-  Val active;
-};
+/// How many of a kernel's parameters come before the symbols.
+size_t pointerCount(const kernel::Plan &plan);
+/// Appends i64 parameters to a function until it has `count`.
+void extendParameters(Operation *function, size_t count);
 
 /// Emits the loads that `roots` are sure to need. Nothing moves a load up across the branches of a
 /// division or a math function, so a thread would otherwise wait for each in turn.
 void issueLoads(const kernel::Plan &plan, Evaluator &at, ArrayRef<kernel::NodeId> roots);
-/// Whether `position` is below `count`; null if no position up to `limit` can fail that.
-Val isWithin(Phase &phase, Val position, const Expr &count, const Expr &limit);
 void whenActive(codegen::Ir &ir, Val active, llvm::function_ref<void()> body);
-
-void emitElementwise(Kernel &kernel);
-void emitTiles(Kernel &kernel);
-void emitSerial(Kernel &kernel);
-void emitReduction(Kernel &kernel);
 
 void registerGpuDialects(mlir::DialectRegistry &registry);
 

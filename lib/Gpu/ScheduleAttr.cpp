@@ -1,15 +1,19 @@
 #include "Candidates.h"
+#include "Footprint.h"
 
 #include "thunder/Dialect/Schedules.h"
 #include "thunder/Gpu/Passes.h"
 #include "thunder/Kernel/ScheduleFields.h"
 #include "thunder/Kernel/Streaming.h"
 
+#include <bit>
+
 namespace thunder::gpu {
 namespace {
 
 constexpr StringRef kStyleNames[] = {"elementwise", "tiles", "rows", "columns", "serial"};
 constexpr unsigned kMaxThreads = 1024;
+constexpr unsigned kMaxTeam = 8 * kMaxThreads;
 constexpr unsigned kMaxUnrolled = 128;
 
 SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
@@ -17,34 +21,62 @@ SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
   using kernel::powersOfTwo;
   using kernel::styleSet;
   constexpr kernel::StyleSet kReductions = styleSet(Rows, Columns);
-  return {{"threads", &s.threads, 1, powersOfTwo(kWarpSize, kMaxThreads)},
+  return {{"threads", &s.threads, 1, {kWarpSize, kMaxThreads}},
           {"lanes", &s.lanes, 1, powersOfTwo(1, 16), ~styleSet(Serial)},
           {"steps", &s.steps, 0, {0, kMaxUnrolled}, styleSet(Elementwise, Rows)},
-          {"team", &s.team, 1, powersOfTwo(1, kMaxThreads), kReductions},
+          {"team", &s.team, 1, {1, kMaxTeam}, kReductions},
           {"parts", &s.parts, 1, {1}, kReductions},
           {"tile_axis", &s.tileAxis, 0, {0, 63}, styleSet(Tiles)},
           {"tile_size", &s.tileSize, 0, powersOfTwo(1, kMaxUnrolled), styleSet(Tiles)},
           {"unroll", &s.unroll, 1, powersOfTwo(1, kMaxUnrolled), kReductions},
-          {"streaming", &s.streaming, 0, {0, 1}, kReductions}};
+          {"streaming", &s.streaming, 0, {0, 1}, kReductions},
+          {"staged", &s.staged, 0, {0, 1}, styleSet(Rows)},
+          {"ahead", &s.ahead, 0, {0, 1}, styleSet(Rows)}};
+}
+
+StringRef whyNoTeam(const Schedule &s, const kernel::Plan &plan) {
+  if (s.style == Style::Rows && s.team == s.threads)
+    return s.threads % kWarpSize == 0 ? "" : "'threads' must be a multiple of 32";
+  if (!std::has_single_bit(s.threads) || !std::has_single_bit(s.team))
+    return "'threads' and 'team' must be powers of two, unless a whole block takes each row";
+  if (s.team <= s.threads * (s.style == Style::Rows ? largestCluster(plan) : 1))
+    return {};
+  return "'team' must be at most 'threads', or for rows up to 8 times that if the module describes "
+         "a GPU with clusters (sm_90 or later)";
+}
+
+StringRef whyCannotKeepRow(const Schedule &s, const kernel::Plan &plan) {
+  bool crosses = !plan.crossReductions().empty();
+  int64_t length = plan.count(plan.reduced).asConstant().value_or(0);
+  if (s.steps > 0 && length > s.steps * s.lanes * s.team)
+    return "'steps' times 'lanes' times 'team' must cover a row";
+  if (s.ahead != 0 && (!crosses || s.steps == 0))
+    return "'ahead' needs a kernel that also sums columns, and 'steps'";
+  if (s.staged == 0)
+    return {};
+  if (crosses || s.steps != 0 || Footprint(plan).reread.empty())
+    return "'staged' needs a row that several passes read, no column sums and no 'steps'";
+  return stagedBytes(plan, s, length / s.lanes).constantTerm() <= stageCapacity(plan, s)
+             ? ""
+             : "a block's share of a 'staged' row must fit in shared memory";
 }
 
 StringRef whyCannotReduce(const Schedule &s, const kernel::Plan &plan) {
   bool alongReduced = (plan.reduced & kernel::only(plan.extents.size() - 1)) != 0;
   if (alongReduced != (s.style == Style::Rows))
     return "the style must be \"rows\" if the last axis is reduced, and else \"columns\"";
-  if (s.parts > 1 && (plan.numPasses() > 1 || s.steps > 0) && plan.crossReductions().empty())
-    return "'parts' needs a kernel of one pass, and no 'steps'";
-  if (s.steps > 0 && plan.count(plan.reduced).asConstant().value_or(0) > s.steps * s.lanes * s.team)
-    return "'steps' times 'lanes' times 'team' must cover a row";
-  return {};
+  if (s.parts > 1 && (plan.numPasses() > 1 || s.steps > 0 || s.team > s.threads) &&
+      plan.crossReductions().empty())
+    return "'parts' needs a kernel of one pass, no 'steps' and no cluster";
+  return whyCannotKeepRow(s, plan);
 }
 
 /// For a schedule whose fields are well formed, and the plan that it follows.
 StringRef whyCannotFollow(const Schedule &s, const kernel::Plan &plan) {
   if (plan.multiplies())
     return "no schedule computes a matrix product";
-  if (s.team > s.threads)
-    return "'team' must be at most 'threads'";
+  if (StringRef reason = whyNoTeam(s, plan); !reason.empty())
+    return reason;
   if (std::max(s.steps, s.unroll) * s.lanes > kMaxUnrolled)
     return "'lanes' times 'steps' or 'unroll' must be at most 128";
   if (plan.ordered || s.style == Style::Serial)

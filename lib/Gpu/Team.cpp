@@ -1,5 +1,7 @@
 #include "Team.h"
 
+#include <bit>
+
 namespace thunder::gpu {
 
 using namespace codegen;
@@ -14,56 +16,107 @@ constexpr unsigned kMostWarpsInTurn = 4;
 } // namespace
 
 Team::Team(Phase &phase, unsigned size, bool areNeighbours)
-    : size(size), teams(phase.threads / size), phase(phase), stride(areNeighbours ? 1 : teams) {
-  unsigned radix = areNeighbours ? size : teams;
-  member = phase.thread & (radix - 1);
-  number = phase.thread >> llvm::Log2_32(radix);
-  if (!areNeighbours)
-    std::swap(member, number);
+    : size(size), teams(std::max(phase.threads / size, 1U)),
+      blocks(std::max(size / phase.threads, 1U)), member(phase.thread), number(phase.ir.index(0)),
+      group(phase.block >> llvm::Log2_32(blocks)), phase(phase), stride(areNeighbours ? 1 : teams),
+      perWarp(std::clamp(kWarpSize / stride, 1U, size)) {
+  if (teams > 1) {
+    unsigned radix = areNeighbours ? size : teams;
+    member = phase.thread & (radix - 1);
+    number = phase.thread >> llvm::Log2_32(radix);
+    if (!areNeighbours)
+      std::swap(member, number);
+  }
+  memberInBlock = member;
+  // The blocks take turns warp by warp, so that their shares of a row differ little.
+  if (blocks > 1)
+    member = (phase.thread & -int64_t(kWarpSize)) * blocks +
+             (phase.block & (blocks - 1)) * kWarpSize + (phase.thread & (kWarpSize - 1));
 }
 
-Vals Team::combine(const Accumulators &sums, Vals state, bool repeats) const {
-  if (sums.empty())
-    return state;
-  auto shuffle = [&](unsigned members) {
-    for (unsigned distance = stride; distance < members * stride; distance *= 2) {
-      Vals other =
-          llvm::map_to_vector<4>(state, [&](Val value) { return phase.exchange(value, distance); });
-      // A streaming sum rounds differently in the other order, and members must agree.
-      if (sums.streams()) {
-        Val isUpper = unequal(phase.thread & distance, 0);
-        for (auto [own, given] : llvm::zip(state, other))
-          std::tie(own, given) =
-              std::pair(select(isUpper, given, own), select(isUpper, own, given));
-      }
-      state = sums.combine(state, other);
+Vals Team::combineByShuffles(const Accumulators &sums, Vals state, unsigned members) const {
+  for (unsigned distance = stride; distance < members * stride; distance *= 2) {
+    Vals other =
+        llvm::map_to_vector<4>(state, [&](Val value) { return phase.exchange(value, distance); });
+    // A streaming sum rounds differently in the other order, and members must agree.
+    if (sums.streams()) {
+      Val isUpper = unequal(phase.thread & distance, 0);
+      for (auto [own, given] : llvm::zip(state, other))
+        std::tie(own, given) = std::pair(select(isUpper, given, own), select(isUpper, own, given));
     }
-  };
-  unsigned perWarp = std::clamp(kWarpSize / stride, 1U, size);
-  shuffle(perWarp);
-  unsigned warps = size / perWarp;
-  if (warps == 1)
-    return state;
+    state = sums.combine(state, other);
+  }
+  return state;
+}
 
+Vals Team::combineWarps(const Accumulators &sums, Vals state, Outcome outcome) const {
   Ir &ir = phase.ir;
+  unsigned warps = size / blocks / perWarp;
   unsigned lanes = state[0].lanes();
   StateArray shared(
       state, [&](Type element) { return phase.allocateShared(element, warps * teams * lanes); });
   auto slot = [&](Val warp) { return (warp * teams + number) * lanes; };
-  whenActive(ir, perWarp == 1 ? Val() : equal(member & (perWarp - 1), 0),
-             [&] { shared.store(slot(member >> llvm::Log2_32(perWarp)), state, {}); });
+  whenActive(ir, perWarp == 1 ? Val() : equal(memberInBlock & (perWarp - 1), 0),
+             [&] { shared.store(slot(memberInBlock >> llvm::Log2_32(perWarp)), state, {}, true); });
   phase.barrier();
-  auto stateOf = [&](Val warp) { return shared.load(slot(warp), {.count = lanes}); };
+  auto stateOf = [&](Val warp) { return shared.load(slot(warp), {.count = lanes}, true); };
   if (warps > kMostWarpsInTurn && warps <= perWarp) {
-    state = stateOf(member & (warps - 1));
-    shuffle(warps);
-  } else {
-    state = ir.loop(ir.index(1), ir.index(warps), 1, stateOf(ir.index(0)),
-                    [&](Val warp, const Vals &sum) { return sums.combine(sum, stateOf(warp)); });
+    unsigned readers = std::bit_ceil(warps);
+    Val warp = memberInBlock & (readers - 1);
+    state = stateOf(smaller(warp, ir.index(warps - 1)));
+    if (readers > warps)
+      for (auto [value, neutral] : llvm::zip(state, sums.identity(lanes)))
+        value = select(warp < warps, value, neutral);
+    return combineByShuffles(sums, state, readers);
   }
-  if (repeats)
+  Val end = ir.index(warps);
+  if (outcome == Outcome::ForLeader && warps > kMostWarpsInTurn)
+    end = select(equal(memberInBlock, 0), end, ir.index(1));
+  return ir.loop(ir.index(1), end, 1, stateOf(ir.index(0)),
+                 [&](Val warp, const Vals &sum) { return sums.combine(sum, stateOf(warp)); });
+}
+
+Vals Team::combineBlocks(const Accumulators &sums, const Vals &state) const {
+  Ir &ir = phase.ir;
+  StateArray own(state, [&](Type element) { return phase.allocateShared(element, 1); });
+  ir.when(equal(phase.thread, 0), [&] { own.store(ir.index(0), state, {}); });
+  phase.arriveInCluster();
+  phase.waitInCluster();
+  StateArray peer =
+      own.moved([&](Val plane) { return phase.inPeer(plane, phase.thread & (blocks - 1)); });
+  return combineByShuffles(sums, peer.load(ir.index(0), {}), blocks);
+}
+
+Vals Team::combine(const Accumulators &sums, Vals state, Outcome outcome) const {
+  if (sums.empty())
+    return state;
+  state = combineByShuffles(sums, state, perWarp);
+  if (size == perWarp)
+    return state;
+  state = combineWarps(sums, state, outcome);
+  if (blocks > 1)
+    state = combineBlocks(sums, state);
+  if (outcome == Outcome::ForAllRepeatedly && blocks == 1) {
     phase.barrier();
+  } else if (outcome == Outcome::ForAllRepeatedly) {
+    stopReading();
+    waitForReaders();
+  }
   return state;
+}
+
+void Team::stopReading() const {
+  if (blocks > 1)
+    phase.arriveInCluster();
+}
+
+void Team::waitForReaders() const {
+  if (blocks > 1)
+    phase.waitInCluster();
+}
+
+void Team::onLeader(Val active, llvm::function_ref<void()> body) const {
+  whenActive(phase.ir, both(active, size == 1 ? Val() : equal(member, 0)), body);
 }
 
 Vals Team::reduceRange(const Accumulators &sums, unsigned lanes, Val begin, Val end,
@@ -74,7 +127,8 @@ Vals Team::reduceRange(const Accumulators &sums, unsigned lanes, Val begin, Val 
   auto reduceRun = [&](Val first, Val last) {
     Vals state = zero;
     if (unroll > 1) {
-      Val unrolledEnd = first + (larger(last - first + (size - 1), ir.index(0)) & -stretch);
+      Val span = larger(last - first + (size - 1), ir.index(0));
+      Val unrolledEnd = first + arith(Arith::UnsignedDiv, span, ir.index(stretch)) * stretch;
       state = ir.loop(first, unrolledEnd, stretch, state, [&](Val position, const Vals &sum) {
         return step(llvm::map_to_vector(llvm::seq(unroll),
                                         [&](unsigned ahead) { return position + ahead * size; }),

@@ -132,6 +132,11 @@ llvm::Expected<std::string> compileToPtx(llvm::Module &module, llvm::StringRef p
   if (processor.compare_numeric("sm_89") < 0 && llvm::any_of(module, isFloat8Conversion))
     return llvm::createStringError("the kernels convert f8 as sm_89 does, which " + processor +
                                    " cannot: lower them for that architecture");
+  if (processor.starts_with("sm_8"))
+    for (const llvm::Function &function : module)
+      if (function.hasFnAttribute("nvvm.cluster_dim"))
+        return llvm::createStringError("'" + function.getName() + "' runs in clusters, which " +
+                                       processor + " lacks; schedule it for that architecture");
   if (llvm::any_of(module, isLibdeviceCall))
     if (llvm::Error error = linkLibdevice(module, toolkit))
       return error;

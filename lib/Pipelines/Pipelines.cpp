@@ -30,6 +30,8 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<std::string> cpuName{*this, "cpu",
                               llvm::cl::desc("The CPU to compile for, if not the host")};
   Option<std::string> gpuArch{*this, "gpu-arch", llvm::cl::desc("The GPU to compile for")};
+  ListOption<std::string> gpuCard{
+      *this, "gpu", llvm::cl::desc("Options of thunder-gpu-target, as in multiprocessors=108")};
   Option<bool> emulate{*this, "emulate", llvm::cl::desc("Compile GPU kernels for the emulator")};
   Option<std::string> schedules{*this, "schedules", llvm::cl::desc("Kernels' schedules, by label")};
   Option<bool> candidates{*this, "candidates", llvm::cl::desc("List the schedules worth timing")};
@@ -56,8 +58,6 @@ void onModule(OpPassManager &passes, const PipelineOptions &) {
 void addClaiming(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.cpuName.empty())
     passes.addPass(cpu::createCpuTargetPass({.cpu = options.cpuName}));
-  passes.addPass(gpu::createGpuTargetPass(
-      {.arch = options.gpuArch, .emulate = options.emulate, .ifNeeded = true}));
   if (!options.frozen.empty())
     passes.addPass(createFreezePass({llvm::to_vector(options.frozen)}));
   passes.addNestedPass<FuncOp>(
@@ -105,6 +105,11 @@ LogicalResult buildPipeline(OpPassManager &passes, StringRef text,
   if (!options.until.empty() && !llvm::is_contained(pipelineStages(), options.until))
     return fail("unknown stage '" + options.until + "'; the stages are " +
                 llvm::join(pipelineStages(), ", "));
+  std::unique_ptr<mlir::Pass> describeGpu = gpu::createGpuTargetPass(
+      {.arch = options.gpuArch, .emulate = options.emulate, .ifNeeded = true});
+  if (failed(describeGpu->initializeOptions(llvm::join(options.gpuCard, " "), fail)))
+    return failure();
+  passes.addPass(std::move(describeGpu));
   for (const Stage &stage : kStages) {
     stage.addPasses(passes, options);
     if (stage.name == options.until)

@@ -46,6 +46,21 @@ def cuda_devices(graph_text: str) -> set[str]:
     return set(_CUDA_TENSOR.findall(graph_text))
 
 
+def _description(device: str) -> str:
+    """The device's own numbers, in place of those of a common card of its architecture."""
+    card = torch.cuda.get_device_properties(device)
+    numbers = {
+        "multiprocessors": card.multi_processor_count,
+        "threads": card.max_threads_per_multi_processor,
+        "registers": card.regs_per_multiprocessor,
+        "shared-bytes": card.shared_memory_per_multiprocessor,
+        "l2-bytes": card.L2_cache_size,
+        # The clock is in kHz, and each bit of the bus moves twice in a tick.
+        "bandwidth": 2 * card.memory_clock_rate * card.memory_bus_width // 8 // 10**6,
+    }
+    return "gpu=" + ",".join(f"{name}={number}" for name, number in numbers.items())
+
+
 def configure(graph_text: str, executors: Sequence[str]) -> tuple[tuple[str, ...], str]:
     """The executors that can serve an imported graph, and its GPU options of `thunder-pipeline`."""
     devices = cuda_devices(graph_text)
@@ -55,7 +70,8 @@ def configure(graph_text: str, executors: Sequence[str]) -> tuple[tuple[str, ...
     if is_emulated():
         return tuple(executors), draws.with_option("emulate=true", graph_text, ())
     # PTX for the oldest device serves the newer ones too.
-    major, minor = min(torch.cuda.get_device_capability(device) for device in devices)
+    oldest = min(sorted(devices), key=torch.cuda.get_device_capability)
+    major, minor = torch.cuda.get_device_capability(oldest)
     if torch.version.hip or (major, minor) < _OLDEST_CAPABILITY:
         warnings.warn(
             "Thunder generates kernels only for NVIDIA GPUs of compute capability 8.0 or later; "
@@ -63,4 +79,7 @@ def configure(graph_text: str, executors: Sequence[str]) -> tuple[tuple[str, ...
             stacklevel=1,
         )
         return tuple(name for name in executors if name != EXECUTOR), ""
-    return tuple(executors), draws.with_option(f"gpu-arch=sm_{major}{minor}", graph_text, devices)
+    settings = f"gpu-arch=sm_{major}{minor}"
+    if torch.cuda.is_available():
+        settings += f" {_description(oldest)}"
+    return tuple(executors), draws.with_option(settings, graph_text, devices)

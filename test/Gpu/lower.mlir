@@ -8,19 +8,15 @@
 !rows = !thunder.tensor<[4096], f32, "cuda:0">
 !columns = !thunder.tensor<[768], f32, "cuda:0">
 
-// CHECK-LABEL: @wide_accesses_with_a_variant_for_unaligned_pointers
-// CHECK-SAME: tasks = 3072, grain = 128
-// CHECK: llvm.ptrtoint
-// CHECK: scf.if
+// CHECK-LABEL: @wide_accesses
+// CHECK-SAME: "kernel0_phase0", tasks = 3072, grain = 128
 // CHECK: llvm.load {{.*}} {alignment = 16 : i64} : !llvm.ptr -> vector<8xi16>
 // CHECK: llvm.store {{.*}} {alignment = 16 : i64} : vector<8xi16>
-// CHECK: } else {
-// CHECK: llvm.load {{.*}} {alignment = 2 : i64} : !llvm.ptr -> i16
 // PTX-LABEL: .entry kernel0_phase0
 // PTX-DAG: ld.global.nc.{{v4.b32|v2.b64}}
-// PTX-DAG: cvt.rn.bf16x2.f32
+// PTX-DAG: mul.rn.bf16x2
 // PTX-DAG: st.global.{{v4.b32|v2.b64}}
-func.func private @wide_accesses_with_a_variant_for_unaligned_pointers(%x: !half) -> !half attributes {thunder.executor = "nvvm"} {
+func.func private @wide_accesses(%x: !half) -> !half attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.convert_element_type %x : (!half) -> !m
   %1 = thunder.prims.mul %0, %0 : !m
   %2 = thunder.prims.convert_element_type %1 : (!m) -> !half
@@ -90,7 +86,7 @@ func.func private @a_seam_between_vectors_needs_no_mask(%x: !side, %y: !side) ->
 
 !huge = !thunder.tensor<[8589934592], bf16, "cuda:0">
 // CHECK-LABEL: @more_elements_than_32_bits_count
-// CHECK-SAME: tasks = 8388608
+// CHECK-SAME: "kernel6_phase0", tasks = 4194304
 // CHECK: llvm.getelementptr {{.*}} : (!llvm.ptr, i64)
 // PTX-LABEL: .entry kernel6_phase0
 // PTX: {{mul.wide.u32|cvt.u64.u32}}

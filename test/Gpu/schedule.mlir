@@ -8,7 +8,7 @@
 !scalar = !thunder.tensor<[], f32, "cuda:0">
 
 // CHECK-LABEL: @sixteen_bytes_of_f32
-// CHECK-SAME: {lanes = 4 : i64, steps = 1 : i64, style = "elementwise", threads = 128 : i64}
+// CHECK-SAME: {lanes = 4 : i64, steps = 2 : i64, style = "elementwise", threads = 128 : i64}
 func.func private @sixteen_bytes_of_f32(%x: !m) -> !m attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.neg %x : !m
   return %0 : !m
@@ -29,7 +29,7 @@ func.func private @a_transposed_input(%x: !m, %y: !mt) -> !m attributes {thunder
 }
 
 // CHECK-LABEL: @a_row_stays_in_registers
-// CHECK-SAME: steps = 3 : i64, style = "rows", team = 64 : i64, threads = 128
+// CHECK-SAME: steps = 6 : i64, style = "rows", team = 32 : i64, threads = 128
 func.func private @a_row_stays_in_registers(%x: !m) -> !rows attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.sum %x, [1] : !m -> !rows
   return %0 : !rows
@@ -44,29 +44,29 @@ func.func private @tiny_rows_share_a_warp(%x: !tiny) -> !rows attributes {thunde
 }
 
 !logits = !thunder.tensor<[32768, 50257], f32, "cuda:0">
-// CHECK-LABEL: @an_odd_vocabulary_loops_over_single_elements
-// CHECK-SAME: {style = "rows", team = 512 : i64, threads = 512 : i64, unroll = 8 : i64}
-func.func private @an_odd_vocabulary_loops_over_single_elements(%x: !logits) -> !rows attributes {thunder.executor = "nvvm"} {
+// CHECK-LABEL: @an_odd_vocabulary_loops_over_vectors
+// CHECK-SAME: {lanes = 4 : i64, style = "rows", team = 256 : i64, threads = 256 : i64, unroll = 4 : i64}
+func.func private @an_odd_vocabulary_loops_over_vectors(%x: !logits) -> !rows attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.amax %x, [1] : !logits -> !rows
   return %0 : !rows
 }
 
 // CHECK-LABEL: @a_full_sum_spreads_over_blocks
-// CHECK-SAME: parts = 1024 : i64, style = "rows"
+// CHECK-SAME: parts = 1056 : i64, style = "rows"
 func.func private @a_full_sum_spreads_over_blocks(%x: !m) -> !scalar attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.sum %x, [0, 1] : !m -> !scalar
   return %0 : !scalar
 }
 
 // CHECK-LABEL: @column_sums_spread_over_blocks
-// CHECK-SAME: parts = 171 : i64, style = "columns", team = 8 : i64, threads = 256
+// CHECK-SAME: parts = 88 : i64, style = "columns", team = 8 : i64, threads = 256
 func.func private @column_sums_spread_over_blocks(%x: !m) -> !columns attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.sum %x, [0] : !m -> !columns
   return %0 : !columns
 }
 
 // CHECK-LABEL: @rows_and_columns_at_once
-// CHECK-SAME: parts = 1024 : i64, steps = 3 : i64, style = "rows"
+// CHECK-SAME: ahead = 1 : i64, lanes = 4 : i64, parts = 528 : i64, steps = 6 : i64, style = "rows"
 func.func private @rows_and_columns_at_once(%x: !m) -> (!rows, !columns) attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.sum %x, [1] : !m -> !rows
   %1 = thunder.prims.sum %x, [0] : !m -> !columns

@@ -30,7 +30,7 @@ func.func private @no_style() attributes {thunder.executor = "cpu", thunder.sche
 
 // -----
 
-// expected-error @+1 {{with no 'threads'; it must be a power of two from 32 to 1024}}
+// expected-error @+1 {{with no 'threads'; it must be an integer from 32 to 1024}}
 func.func private @missing() attributes {thunder.executor = "nvvm", thunder.schedule = {style = "serial"}}
 
 // -----

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -10,7 +11,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import thunder
 from support import compile_with_thunder, normal
-from thunder import backend, gpu
+from thunder import _C, backend, gpu
 
 FLASH, EFFICIENT = SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 CUDNN, MATH = SDPBackend.CUDNN_ATTENTION, SDPBackend.MATH
@@ -24,12 +25,37 @@ def capabilities(monkeypatch):
     by_device = {}
     monkeypatch.delenv("THUNDER_EMULATE_GPU", raising=False)
     monkeypatch.setattr(torch.cuda, "get_device_capability", by_device.__getitem__)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     return by_device
 
 
 def test_kernels_are_for_the_oldest_device_of_the_graph(capabilities):
     capabilities.update({"cuda:0": (10, 0), "cuda:1": (8, 6)})
     assert gpu.configure(TWO_DEVICES, ["nvvm", "cpu"]) == (("nvvm", "cpu"), "gpu-arch=sm_86")
+
+
+def test_the_devices_own_numbers_reach_the_ir(capabilities, monkeypatch):
+    capabilities.update({"cuda:0": (10, 0), "cuda:1": (9, 0)})
+    pcie_h100 = SimpleNamespace(
+        multi_processor_count=114,
+        max_threads_per_multi_processor=2048,
+        regs_per_multiprocessor=65536,
+        shared_memory_per_multiprocessor=233472,
+        L2_cache_size=52428800,
+        memory_clock_rate=1593000,
+        memory_bus_width=5120,
+    )
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", {"cuda:1": pcie_h100}.__getitem__)
+    module = _C.Module("""!t = !thunder.tensor<[4], f32, "cuda:1">
+        func.func @graph(%a: !t) -> !t { %0 = thunder.prims.neg %a : !t
+                                         return %0 : !t }""")
+    settings = gpu.configure(TWO_DEVICES, ["nvvm"])[1]
+    module.run(f"thunder-pipeline{{executors=nvvm until=claim {settings}}}")
+    assert (
+        "#thunder.gpu<arch = 90, multiprocessors = 114, threads = 2048, registers = 65536, "
+        "shared_bytes = 233472, l2_bytes = 52428800, bandwidth = 2039>"
+    ) in module.mlir()
 
 
 def test_a_gpu_that_is_too_old_is_left_to_pytorch(capabilities):

@@ -18,6 +18,9 @@ public:
   /// Takes in the elements at the evaluator's lanes, which may be fewer than the state's. If there
   /// is a scalar condition `active`, they count only where it holds.
   Vals add(const Vals &state, Evaluator &evaluator, Val active = {}) const;
+  /// Takes in the elements of several places at once, which costs less than one after another. A
+  /// scalar state takes in all their lanes, and a vector state each lane in its own.
+  Vals addGroup(const Vals &state, ArrayRef<Evaluator *> places) const;
   Vals combine(const Vals &a, const Vals &b) const;
   Vals combineLanes(const Vals &state) const;
   Vals widen(const Vals &state) const;
@@ -46,6 +49,8 @@ struct Pass {
   Pass(Ir &ir, const kernel::Plan &plan, unsigned number);
 
   /// Stores, after computing everything, so that a result may overwrite an operand.
+  void computeAndStore(Evaluator &evaluator, Val active = {}) const;
+  /// The same, and adds to the reductions.
   Vals step(Evaluator &evaluator, const Vals &state, Val active = {}) const;
 
   Accumulators accumulators;

@@ -17,6 +17,8 @@ struct Fault {
   int64_t dim = 0;
 };
 
+class Evaluator;
+
 /// What differs between targets in computing an element.
 class Target {
 public:
@@ -43,6 +45,15 @@ public:
   virtual Val decay(Val a) { return mathFunction("exp", a); }
   /// For the same: `1 / a` for `a >= 1`, to about a unit in the last place.
   virtual Val weight(Val a) { return 1 / a; }
+
+  // Each of these gives null to leave the work to the usual code.
+
+  /// A cheaper way to a node's value.
+  virtual Val shortcut(kernel::NodeId, Evaluator &) { return {}; }
+  /// An index that depends on the symbols alone, if the kernel is told it.
+  virtual Val givenIndex(const Expr &) { return {}; }
+  /// The quotient of an index that is not negative and one that depends on the symbols alone.
+  virtual Val quotient(Val dividend, const Expr &divisor) { return {}; }
 };
 
 /// In registers a bool is an i1, and a bf16 is an i16 with its bits. In memory a bool is an i8.
@@ -67,6 +78,8 @@ public:
   /// The state of one element, given with its position for an argmax or argmin.
   Vals start(ArrayRef<Val> operands) const;
   Vals combine(const Vals &a, const Vals &b) const;
+  /// The state of several elements, each as `start` takes it, in the order of their positions.
+  Vals startGroup(ArrayRef<Vals> elements) const;
   /// Combines a vector state's lanes, of which there are a power of two.
   Vals combineLanes(Vals state) const;
   /// The state in the form for long runs: f32 sums become f64. `combine` takes either form.

@@ -52,6 +52,8 @@ public:
   Val index(const Expr &expr) { return emitIndex(expr, false); }
   /// A scalar if it is the same in every lane.
   Val value(kernel::NodeId node);
+  /// Loads a node's elements as they lie in memory, and does not remember them.
+  Val fetch(kernel::NodeId load) { return emitLoad(plan->nodes[load]); }
   void emitStore(const kernel::Store &store);
   /// The store of a scatter, whose indices are the same in all lanes. A bad one stores nothing.
   void emitScatter(const kernel::Store &store);
@@ -75,6 +77,8 @@ private:
   }
   Val emitIndex(const Expr &expr, bool eachLane);
   Val emitAtom(const Expr::Atom &atom, bool eachLane);
+  /// The same as an i64 element.
+  Val emitInteger(const Expr &expr, bool eachLane);
   Val emitNode(const kernel::Node &node);
   Val emitLoad(const kernel::Node &node);
   Val emitBranch(kernel::NodeId id);

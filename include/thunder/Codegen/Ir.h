@@ -149,14 +149,17 @@ public:
   Val parameter(unsigned number);
   Val wrap(Value value) { return {this, value}; }
   Val constant(mlir::TypedAttr value);
-  Val index(int64_t number) { return constant(builder.getI64IntegerAttr(number)); }
-  /// The i64 vector 0, 1, 2 and so on.
+  Val index(int64_t number);
+  Val int64(int64_t number) { return constant(builder.getI64IntegerAttr(number)); }
+  /// The vector of indices 0, 1, 2 and so on.
   Val laneNumbers(unsigned lanes);
   /// Calls a function that the module does not define and that returns its first argument's type.
   Val callExternal(StringRef name, ArrayRef<Val> arguments);
 
   /// Threads `state` through the iterations. A loop with a constant single trip is not a loop.
   Vals loop(Val begin, Val end, int64_t step, const Vals &state,
+            llvm::function_ref<Vals(Val, const Vals &)> body);
+  Vals loop(Val begin, Val end, Val step, const Vals &state,
             llvm::function_ref<Vals(Val, const Vals &)> body);
   void loop(Val begin, Val end, int64_t step, llvm::function_ref<void(Val)> body);
   Val choose(Val condition, llvm::function_ref<Val()> then, llvm::function_ref<Val()> otherwise);
@@ -171,6 +174,8 @@ public:
   OpBuilder builder;
   Location location;
   Target &target;
+  /// Of positions, sizes and offsets: i64, unless the target knows that they fit in less.
+  mlir::IntegerType indexType;
 
 private:
   mlir::Block *entry;

@@ -22,8 +22,11 @@ public:
   /// The array of `size` of each state's values.
   StateArray slice(unsigned first, unsigned size) const;
 
-  Vals load(Val position, const Evaluator::Lanes &lanes) const;
-  void store(Val position, const Vals &state, Val mask) const;
+  Vals load(Val position, const Evaluator::Lanes &lanes, bool aligned = false) const;
+  /// `aligned` promises that the position is a multiple of the lanes.
+  void store(Val position, const Vals &state, Val mask, bool aligned = false) const;
+  /// The same array at the addresses that `move` gives for those of its planes.
+  StateArray moved(llvm::function_ref<Val(Val)> move) const;
 
 private:
   SmallVector<std::pair<Val, Type>> planes;

@@ -5,7 +5,7 @@ def GpuTargetPass : Pass<"thunder-gpu-target", "::mlir::ModuleOp"> {
   let description = [{
     Records it as `thunder.gpu`. A number that is not given comes from the module's description, if
     it has one of that architecture, and else from a table of common cards. Without a description,
-    later passes assume the table's sm_90.
+    later passes assume the numbers of the table's sm_90, and use no clusters.
   }];
   let options = [
     Option<"arch", "arch", "std::string", "", "sm_80 or later; the module's or sm_90 if empty">,

@@ -1,0 +1,217 @@
+#include "Shortcuts.h"
+
+#include "thunder/Dialect/Traits.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+#include <numbers>
+
+namespace thunder::gpu {
+
+using namespace codegen;
+using kernel::Node;
+using kernel::NodeId;
+using kernel::Plan;
+
+namespace {
+
+constexpr StringRef kConvert = "convert_element_type";
+
+/// Empty unless the node is an elementwise prim or a reduction.
+StringRef primOf(const Node &node) {
+  bool isPrim = node.kind == Node::Kind::Compute || node.kind == Node::Kind::Reduce;
+  return isPrim ? primName(node.op) : "";
+}
+
+std::optional<double> constantOf(const Node &node) {
+  if (node.kind != Node::Kind::Constant || !isFloat(node.dtype))
+    return std::nullopt;
+  if (auto real = dyn_cast<mlir::FloatAttr>(node.value))
+    return real.getValueAsDouble();
+  auto integer = cast<mlir::IntegerAttr>(node.value);
+  return integer.getType().isInteger(64) ? std::optional(double(integer.getInt())) : std::nullopt;
+}
+
+mlir::FloatType floatTypeOf(mlir::MLIRContext *context, DType half) {
+  mlir::Builder builder(context);
+  return half == DType::BF16 ? builder.getBF16Type() : builder.getF16Type();
+}
+
+bool holdsExactly(mlir::FloatType type, double number) {
+  bool losesDigits = false;
+  llvm::APFloat(number).convert(type.getFloatSemantics(), llvm::APFloat::rmTowardZero,
+                                &losesDigits);
+  return !losesDigits;
+}
+
+/// Whether a small error in an operand makes only a small one in the result.
+bool passesOnSmoothly(const Node &node) {
+  static constexpr StringRef kSmooth[] = {"add", "sub",  "mul",   "div", "fma", "neg",
+                                          "abs", "sqrt", "rsqrt", "exp", "log", "log1p",
+                                          "erf", "tanh", "where", "sum"};
+  return node.kind == Node::Kind::Branch || llvm::is_contained(kSmooth, primOf(node));
+}
+
+/// Each register holds two, so one instruction widens each: a shift or a mask.
+Val widenBf16(Val halves) {
+  Ir &ir = *halves.ir;
+  unsigned pairs = halves.lanes() / 2;
+  Type word = ir.builder.getI32Type();
+  Val words = ir.create<mlir::LLVM::BitcastOp>(
+      pairs == 1 ? word : mlir::VectorType::get(pairs, word), halves.value);
+  Vals singles;
+  for (unsigned pair : llvm::seq(pairs))
+    singles.append({lane(words, pair) << 16, lane(words, pair) & 0xFFFF0000});
+  return bitcast(fromLanes(singles), ir.builder.getF32Type());
+}
+
+/// Squaring the root reaches the subnormals, which the instruction would flush.
+Val coarseExp(Val a) {
+  Val root = approximateExp2(a * (std::numbers::log2e / 2));
+  return root * root;
+}
+
+/// For `b >= 1`. The scaling keeps the reciprocal of the largest ones from being flushed.
+Val coarseQuotient(Val a, Val b) { return a * (approximateReciprocal(b * 0.25) * 0.25); }
+
+// These two are within 3e-7 of the truth, which next to zero is many units in the last place.
+
+Val offsetTanh(Val a) {
+  Val power = approximateExp2(abs(a) * (2 * std::numbers::log2e));
+  return copySign(fma(approximateReciprocal(power + 1), a.like(-2), a.like(1)), a);
+}
+
+Val offsetErf(Val a) {
+  // A minimax fit of log2(erfc(x)) / x on [0, 4], weighted by erfc(x). Beyond 4 it keeps falling.
+  static constexpr double kCoefficients[] = {-3.60160957e-05, 0.000377204735, -0.00129412883,
+                                             -0.00105348136,  0.0284639001,   -0.148562804,
+                                             -0.918402195,    -1.62790942};
+  Val x = abs(a);
+  Val sum = a.like(kCoefficients[0]);
+  for (double coefficient : ArrayRef(kCoefficients).drop_front())
+    sum = fma(sum, x, a.like(coefficient));
+  return copySign(1 - approximateExp2(sum * x), a);
+}
+
+/// The denominator of a sigmoid.
+bool isOnePlusExp(const Plan &plan, const Node &node) {
+  auto has = [&](auto test) {
+    return llvm::any_of(node.operands, [&](NodeId id) { return test(plan.nodes[id]); });
+  };
+  return primOf(node) == "add" && has([](const Node &term) { return constantOf(term) == 1.0; }) &&
+         has([](const Node &term) { return primOf(term) == "exp"; });
+}
+
+} // namespace
+
+Shortcuts::Shortcuts(const Plan &plan)
+    : plan(plan), users(plan.nodes.size()), isCoarse(plan.nodes.size()) {
+  std::vector<bool> isExact(plan.nodes.size());
+  for (const kernel::Store &store : plan.stores)
+    isExact[store.value] = true;
+  for (NodeId id : llvm::reverse(llvm::seq<NodeId>(plan.nodes.size()))) {
+    const Node &node = plan.nodes[id];
+    isCoarse[id] = node.dtype == DType::F32 && !isExact[id];
+    bool rounds = primOf(node) == kConvert && (isHalf(node.dtype) || isFloat8(node.dtype));
+    bool forgives = rounds || (isCoarse[id] && passesOnSmoothly(node));
+    for (NodeId operand : node.operands) {
+      users[operand].push_back(id);
+      isExact[operand] = isExact[operand] || !forgives;
+    }
+    if (node.streams != kernel::Streams::No)
+      isExact[node.reference] = true;
+  }
+}
+
+bool Shortcuts::isOnlyOffset(NodeId id) const {
+  return llvm::all_of(users[id], [&](NodeId userId) {
+    const Node &user = plan.nodes[userId];
+    StringRef name = primOf(user);
+    auto constant = [&](unsigned operand) {
+      return std::abs(constantOf(plan.nodes[user.operands[operand]]).value_or(0));
+    };
+    if (name == "add" || name == "sub")
+      return std::max(constant(0), constant(1)) >= 1;
+    if (name == "fma")
+      return constant(2) >= std::max({constant(0), constant(1), 0.5}) &&
+             llvm::all_of(ArrayRef(user.operands).drop_back(), [&](NodeId factor) {
+               const Node &node = plan.nodes[factor];
+               return factor == id || constantOf(node) ||
+                      (primOf(node) == "neg" && node.operands[0] == id) ||
+                      (primOf(plan.nodes[id]) == "neg" && plan.nodes[id].operands[0] == factor);
+             });
+    bool isSquare = name == "mul" && user.operands[0] == user.operands[1];
+    return (name == "neg" || isSquare) && isOnlyOffset(userId);
+  });
+}
+
+// f32 has more than twice the digits of a half, so rounding to it first changes nothing.
+Val Shortcuts::emitPacked(const Node &node, Evaluator &at) const {
+  const Node &exact = primOf(node) == kConvert ? plan.nodes[node.operands[0]] : node;
+  StringRef name = primOf(exact);
+  if (!isFloat(exact.dtype) || !llvm::is_contained({"add", "sub", "mul", "neg"}, name))
+    return {};
+  mlir::FloatType type = floatTypeOf(node.op->getContext(), node.dtype);
+  SmallVector<NodeId, 2> halves;
+  for (NodeId id : exact.operands) {
+    const Node &operand = plan.nodes[id];
+    halves.push_back(primOf(operand) == kConvert && &exact != &node ? operand.operands[0] : id);
+    std::optional<double> number = constantOf(operand);
+    if (plan.nodes[halves.back()].dtype != node.dtype && !(number && holdsExactly(type, *number)))
+      return {};
+  }
+  Vals in = llvm::map_to_vector<4>(halves, [&](NodeId id) {
+    Val given = at.value(id);
+    if (plan.nodes[id].dtype == node.dtype)
+      return bitcast(given, type);
+    return given.ir->constant(mlir::FloatAttr::get(type, *constantOf(plan.nodes[id])));
+  });
+  Val result = name == "neg"   ? -in[0]
+               : name == "add" ? in[0] + in[1]
+               : name == "sub" ? in[0] - in[1]
+                               : in[0] * in[1];
+  return bitcast(result, registerType(type.getContext(), node.dtype));
+}
+
+Val Shortcuts::emitCoarse(NodeId id, Evaluator &at) const {
+  const Node &node = plan.nodes[id];
+  StringRef name = primOf(node);
+  if (name == "exp")
+    return coarseExp(at.value(node.operands[0]));
+  if (name == "div" && isOnePlusExp(plan, plan.nodes[node.operands[1]])) {
+    Val dividend = at.value(node.operands[0]);
+    return coarseQuotient(dividend, at.value(node.operands[1]));
+  }
+  if ((name == "tanh" || name == "erf") && isOnlyOffset(id))
+    return (name == "tanh" ? offsetTanh : offsetErf)(at.value(node.operands[0]));
+  return {};
+}
+
+Val Shortcuts::emit(NodeId id, Evaluator &at) const {
+  const Node &node = plan.nodes[id];
+  if (node.kind != Node::Kind::Compute)
+    return {};
+  if (isHalf(node.dtype))
+    return emitPacked(node, at);
+  if (primOf(node) == kConvert && node.dtype == DType::F32 &&
+      plan.nodes[node.operands[0]].dtype == DType::BF16) {
+    Val halves = at.value(node.operands[0]);
+    return halves.lanes() > 1 ? widenBf16(halves) : Val();
+  }
+  return isCoarse[id] ? emitCoarse(id, at) : Val();
+}
+
+Val callInEachLane(StringRef symbol, ArrayRef<Val> operands) {
+  unsigned lanes = std::max(operands.front().lanes(), operands.back().lanes());
+  Vals results = llvm::map_to_vector<4>(llvm::seq(lanes), [&](unsigned i) {
+    return operands[0].ir->callExternal(
+        symbol, llvm::map_to_vector(operands, [&](Val v) { return lane(v, i); }));
+  });
+  return lanes == 1 ? results[0] : fromLanes(results);
+}
+
+Val approximateExp2(Val a) { return callInEachLane("llvm.nvvm.ex2.approx.ftz.f32", a); }
+
+Val approximateReciprocal(Val a) { return callInEachLane("llvm.nvvm.rcp.approx.ftz.f", a); }
+
+} // namespace thunder::gpu
