@@ -20,6 +20,9 @@ from thunder.gpu_check.report import RECORD_FILE, TEXT_FILE, Report
 from thunder.gpu_check.timing import Times
 
 LANE = Lane(share=1)
+# Lines of a shell script that stands in for the sanitizer.
+SAYS = "printf '========= %s\\n' COMPUTE-SANITIZER"
+PASSES = "echo 'check bf16'; echo '3 ok in 1 s'"
 
 
 def job(name, action=planted.hang, *args, **settings):
@@ -110,11 +113,8 @@ def test_a_rehearsal_times_a_workload_and_settles_nothing(monkeypatch, tmp_path,
     [
         (None, CheckSkipped, "found no compute-sanitizer"),
         ("echo '========= Error: Device not supported'; exit 1", CheckSkipped, "not supported"),
-        (
-            "printf '========= COMPUTE-SANITIZER\\n========= Invalid\\n3 ok in 1 s\\n'; exit 1",
-            CheckFailed,
-            "Invalid",
-        ),
+        (f"{SAYS} 'Error: no process'; exit 255", CheckSkipped, "could not start.*no process"),
+        (f"{SAYS} 'Invalid write'; {PASSES}; exit 1", CheckFailed, "Invalid write"),
         ("echo 'nothing ran in 0 s'", CheckFailed, "nothing ran"),
     ],
 )

@@ -67,7 +67,7 @@ def _prefix_of_part(node: Node) -> str:
 def _obstacle(module: GraphModule) -> str | None:
     """Why the parts cannot be compiled, if so: each would not know what the others do."""
     if any(are_used(part) for _, part in _subgraphs(module)):
-        return "uses them in a checkpoint, a branch or a loop"
+        return "does so in a checkpoint, a branch or a loop"
     nodes = [node for node in module.graph.nodes if not _is_control(node)]
     if any(map(has_effect, nodes)):
         return "also writes to a tensor in place, or switches grad mode or autocast"

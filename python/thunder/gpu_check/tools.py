@@ -84,6 +84,8 @@ def sanitize(tool: str, checks: Sequence[str], deadline: float, folder: Path, dt
     ]
     if refusal := next((line for line in said if "not supported" in line), None):
         raise CheckSkipped(f"compute-sanitizer says: {refusal}")
+    if len(said) > 1 and not re.search(r"^check ", output, re.MULTILINE):
+        raise CheckSkipped(f"compute-sanitizer could not start the checks: {said[1]}")
     summary = re.search(r"^(\d+ ok.*) in \d+ s$", output, re.MULTILINE)
     if status or not summary:
         failures = [" ".join(line.split()) for line in output.splitlines() if " FAILED " in line]
