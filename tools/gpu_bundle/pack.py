@@ -22,9 +22,8 @@ SOURCES = (
     "lib/Runtime",
     "pyproject.toml",
     "python",
-    "test/python/conformance",
-    "test/python/support.py",
-    "test/python/sweeps",
+    # For the operator database and the helpers that it imports.
+    "test/python",
 )
 # PyTorch's operator database imports it, though PyTorch does not install it.
 PACKAGES = ("expecttest",)

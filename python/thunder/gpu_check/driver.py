@@ -9,6 +9,7 @@ import time
 import warnings
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -38,7 +39,7 @@ def _normalized(x: Tensor) -> Tensor:
     return torch.softmax(x.sin() - x.mean(0), -1)
 
 
-def _exported(x: Tensor) -> Callable[[Tensor], Tensor]:
+def _exported(x: Tensor) -> Any:
     """A saved program cannot run on the emulator."""
     return thunder.export(_normalized, (x,), executors=None if x.is_cuda else ["cpu"])
 
@@ -270,7 +271,7 @@ def green_context(device: str, dtype: torch.dtype) -> None:
         compiled(x)
         torch.cuda.synchronize()
         try:
-            context = green_contexts.GreenContext.create(num_sms=16, device_id=0)
+            context: Any = green_contexts.GreenContext.create(num_sms=16, device_id=0)
         except RuntimeError as error:
             raise CheckSkipped(f"PyTorch makes none here: {error}") from None
         context.set_context()

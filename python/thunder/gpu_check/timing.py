@@ -85,7 +85,7 @@ def copy_bandwidth(device: str = "cuda") -> float:
     """Bytes read and written per second."""
     source, target = torch.randint(256, (2, _COPY_BYTES[device]), dtype=torch.uint8, device=device)
     [took] = _seconds_per_call([lambda: target.copy_(source)], device)
-    return 2 * source.nbytes / took
+    return 2 * _COPY_BYTES[device] / took
 
 
 def _wait_until_quiet(setup: Setup) -> None:
@@ -96,7 +96,8 @@ def _wait_until_quiet(setup: Setup) -> None:
 
 
 def _profiled(step: Callable[[], object], device: str) -> profile:
-    with profile(activities=[getattr(ProfilerActivity, device.upper())]) as profiler:
+    profiler = profile(activities=[getattr(ProfilerActivity, device.upper())])
+    with profiler:
         _finished(step, _PROFILED_CALLS, device)
     return profiler
 

@@ -102,7 +102,8 @@ def sweep_operators(device: str, jobs: int, deadline: float, results: Path, dtyp
         raise CheckSkipped("needs test/python/conformance, which a checkout or a bundle has")
     results.unlink(missing_ok=True)
     variant = "recorded" if device == "cuda" else "emulator"
-    command = [sys.executable, "-m", "conformance", "--device", device, "--variants", variant]
+    command: list[object] = [sys.executable, "-m", "conformance"]
+    command += ["--device", device, "--variants", variant]
     command += ["--dtypes", f"{dtype},f32,i64" if dtype != "f32" else "f32,i64", "--samples", 2]
     command += ["--jobs", jobs, "--results", results]
     command += ["--seconds", min(_seconds_until(deadline), _SWEEP_SECONDS)]
