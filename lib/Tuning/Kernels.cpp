@@ -84,6 +84,7 @@ json::Array describeInputs(FuncOp function, const kernel::Plan &plan, ArrayRef<S
     return json::Array(
         llvm::map_to_vector(exprs, [&](const Expr &expr) { return int64_t(plan.hints(expr)); }));
   };
+  SmallVector<FixedElement> elements = fixedElements(plan);
   json::Array inputs;
   for (auto [number, type, span] : llvm::enumerate(plan.inputs, spans)) {
     json::Object input{{"dtype", stringifyDType(type.getDtype())},
@@ -93,6 +94,12 @@ json::Array describeInputs(FuncOp function, const kernel::Plan &plan, ArrayRef<S
                        {"is_written", plan.storeOver(number) != nullptr}};
     if (isExact(type.getDtype()))
       input["integers"] = json::Array{int64_t(span.low), int64_t(span.high)};
+    json::Array fixed;
+    for (const FixedElement &element : elements)
+      if (element.input == number)
+        fixed.push_back(json::Array{element.offset, element.value});
+    if (!fixed.empty())
+      input["fixed"] = std::move(fixed);
     inputs.push_back(std::move(input));
   }
   for (const Expr &symbol : unrevealedSymbols(function.front()))

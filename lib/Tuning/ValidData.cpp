@@ -209,4 +209,19 @@ std::optional<SmallVector<Span>> validIntegers(const Plan &plan) {
   return std::nullopt;
 }
 
+SmallVector<FixedElement> fixedElements(const Plan &plan) {
+  constexpr int64_t kDrawingThreads = 1024 * 256;
+  constexpr int64_t kDrawWidth = 4;
+  SmallVector<FixedElement> fixed;
+  for (const Node &node : plan.nodes) {
+    if (node.kind != Node::Kind::Compute || primName(node.op) != "philox")
+      continue;
+    for (auto [operand, value] : {std::pair(3, kDrawingThreads), {4, kDrawWidth}})
+      if (const Node &load = plan.nodes[node.operands[operand]];
+          load.kind == Node::Kind::Load && load.exprs[0].isConstant())
+        fixed.push_back({load.source, load.exprs[0].constantTerm(), value});
+  }
+  return fixed;
+}
+
 } // namespace thunder::tuning

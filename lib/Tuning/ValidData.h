@@ -14,4 +14,14 @@ struct Span {
 /// kernel at its hinted sizes meets no bad index and no zero divisor. Nothing if none is proved.
 std::optional<SmallVector<Span>> validIntegers(const kernel::Plan &plan);
 
+/// An element that has to hold one value, whatever the span of its input.
+struct FixedElement {
+  unsigned input;
+  int64_t offset;
+  int64_t value;
+};
+
+/// The state of a random draw tells how eager's threads share the work, which not every number can.
+SmallVector<FixedElement> fixedElements(const kernel::Plan &plan);
+
 } // namespace thunder::tuning

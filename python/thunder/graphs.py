@@ -23,7 +23,14 @@ from thunder.importer import ImportedGraph, syntax
 from thunder.progress import showing_progress
 from thunder.tuning.kernels import kernels_of, schedules_option
 from thunder.tuning.search import Tuning
-from thunder.tuning.tuner import budget_of, describe_winners, tune, tuned_schedules
+from thunder.tuning.tuner import (
+    as_given,
+    budget_of,
+    describe_winners,
+    given_schedules,
+    tune,
+    tuned_schedules,
+)
 
 STORE_INPUTS = "nv_store_fusion_inputs"
 
@@ -159,15 +166,20 @@ class CompiledGraph:
         return f"<CompiledGraph {self.name} for {', '.join(ex.name for ex in self.executors)}>"
 
     def _tune(self) -> None:
-        with self.options.active():
-            if not get_compile_option("max_autotune", "Time each kernel's candidate schedules."):
-                return
-            budget = budget_of(get_compile_option("autotune_seconds", "For tuning one graph."))
+        query = self.options.query
+        given = given_schedules(query("schedules", "Kernels' schedules, by their keys."))
+        searches = query("max_autotune", "Time each kernel's candidate schedules.")
+        if not (given or searches):
+            return
         self.tuning = []
         with showing_progress(f"compiling {self.name}"):
             scheduled = self._module(_SCHEDULED, "candidates=true")
         kernels = kernels_of(scheduled, f"threads={self._threads} {self._gpu_settings}")
-        self.tuning = tune(self.name, kernels, budget)
+        if searches:
+            budget = budget_of(query("autotune_seconds", "The budget for tuning one graph."))
+            self.tuning = tune(self.name, kernels, budget, given)
+        else:
+            self.tuning = as_given(kernels, given)
 
     def _module(self, stage: str | None = None, *more: str) -> _C.Module:
         stage = stage or stages()[-1]

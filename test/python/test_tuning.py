@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 import json
 import os
+import runpy
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -99,6 +100,33 @@ def test_the_winner_is_what_runs_and_what_every_view_shows(bench):
     command = [opt, "--run-reproducer"]
     rerun = subprocess.run(command, input=graph.reproducer(), capture_output=True, text=True)
     assert f"schedule {tuning.schedule}" in thunder._C.Module(rerun.stdout).plans()
+
+
+def test_a_script_keeps_the_winners_without_the_cache(bench, tmp_path, monkeypatch):
+    compiled = thunder.jit(centered, max_autotune=True)
+    compiled(normal(8, 300))
+    [script], readings = compiled.save_reproducer_to_folder(tmp_path), bench.readings
+    monkeypatch.setenv("THUNDER_CACHE_DIR", "off")
+    monkeypatch.setattr(sys, "argv", [str(script)])
+    with thunder.record_graphs() as graphs:
+        runpy.run_path(str(script), run_name="__main__")
+    assert f"schedule {bench.kernels[0].candidates[1]}" in graphs[0].plans()
+    assert bench.readings == readings
+
+
+@pytest.mark.parametrize(
+    ("schedule", "message"),
+    [
+        ('{style = "rows", lane = 4}', "unknown key 'lane'"),
+        ('{style = "elementwise"}', "the style has no reductions"),
+        ("{}} until=fuse {{}", "schedules must map kernels' keys to text"),
+    ],
+)
+def test_a_bad_given_schedule_raises(schedule, message):
+    with thunder.record_graphs() as graphs:
+        thunder.jit(centered, schedules={"no kernel's": "{}"})(normal(8, 300))
+    with pytest.raises((thunder.CompileError, ValueError), match=message):
+        thunder.jit(centered, schedules={graphs[0].tuning[0].key: schedule})(normal(8, 300))
 
 
 def test_noise_does_not_replace_the_default(bench):

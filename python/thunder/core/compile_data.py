@@ -20,6 +20,7 @@ _OWN_OPTIONS = (
     "repro_dir",
     "repro_inputs",
     "repro_save",
+    "schedules",
     "torch_compile_backend",
     "torch_compile_dynamic",
     "torch_compile_fullgraph",

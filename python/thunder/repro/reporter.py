@@ -119,7 +119,13 @@ class Reporter:
 
     def compile(self, graph: CompiledGraph) -> _C.Program:
         self._compiling = graph
-        program = graph.compile()
+        try:
+            program = graph.compile()
+        finally:
+            # On another machine, a script that tuned again might not meet the kernel that failed.
+            if chosen := {each.key: each.schedule for each in graph.tuning if each.key}:
+                settings = self.record.settings
+                settings["schedules"] = {**(settings.get("schedules") or {}), **chosen}
         self._compiling = None
         program._on_error = functools.partial(self._report_run, graph)
         return program

@@ -92,7 +92,7 @@ def _compile(module: _C.Module, text: str, target: _Target) -> list[Tuning]:
     if target.budget is not None:
         scheduled = _C.Module(text, "computation")
         scheduled.run(f"thunder-pipeline{{{options} candidates=true until=schedule}}")
-        tunings = tune("computation", kernels_of(scheduled, settings), target.budget)
+        tunings = tune("computation", kernels_of(scheduled, settings), target.budget, {})
     with showing_progress("exporting"):
         module.run(f"thunder-pipeline{{{options} {schedules_option(tuned_schedules(tunings))}}}")
     return tunings

@@ -1,6 +1,7 @@
 """A graph's kernels as the compiler describes them, each of which can be compiled alone."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +9,12 @@ from typing import Any
 import torch
 
 from thunder import _C, gpu
+from thunder.cache.store import digest
 from thunder.importer.syntax import DTYPES
 
 DTYPE_NAMED = {name: dtype for dtype, name in DTYPES.items()}
+# No more than keeps a schedule within its place in a pipeline's text. The verifier does the rest.
+SCHEDULE = re.compile(r'\{(?:[\w =,:.-]|"\w*")*\}')
 
 
 def schedules_option(by_label: Mapping[str, str]) -> str:
@@ -35,6 +39,14 @@ class Kernel:
     obstacle: str = ""
     mlir: str = ""
     inputs: tuple[Any, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """The same for this kernel in any graph and on any device of its type."""
+        # The first line describes the target.
+        functions = self.mlir.partition("\n")[2]
+        anywhere = functions.replace(f'"{self.device}"', f'"{torch.device(self.device).type}"')
+        return digest(anywhere)[:16] if functions else ""
 
     @property
     def is_emulated(self) -> bool:

@@ -23,6 +23,8 @@ class Tuning:
 
     # Of its launches, as in a trace.
     labels: list[str]
+    # Names it in the option `schedules`.
+    key: str
     default: str
     schedule: str
     # Over the default, with the kernel timed alone.
@@ -32,6 +34,7 @@ class Tuning:
     timed: int = 0
     # The candidates that it could not use, and why.
     rejected: dict[str, str] = field(default_factory=dict)
+    is_given: bool = False
     is_cached: bool = False
     is_cut_short: bool = False
     # Why it was not tuned, if so.

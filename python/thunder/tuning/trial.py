@@ -27,7 +27,10 @@ def _random_storage(input: Mapping[str, Any], floats: tuple[float, float], seed:
     if "integers" in input:
         low, high = input["integers"]
         integers = torch.empty(length, dtype=dtype, device=device)
-        return integers.random_(low, high + 1, generator=generator)
+        integers.random_(low, high + 1, generator=generator)
+        for offset, value in input.get("fixed", ()):
+            integers[offset] = value
+        return integers
     drawn = torch.empty(length, dtype=dtype if dtype.itemsize > 1 else torch.half, device=device)
     return drawn.uniform_(*floats, generator=generator).to(dtype)
 

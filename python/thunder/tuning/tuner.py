@@ -6,13 +6,13 @@ import os
 import sys
 import time
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from thunder.progress import showing_progress
-from thunder.tuning.kernels import Kernel
+from thunder.tuning.kernels import SCHEDULE, Kernel
 from thunder.tuning.search import Search, Tuning
 from thunder.tuning.winners import Winner, find_winner, keep_winner
 
@@ -38,18 +38,41 @@ def tuned_schedules(tunings: Sequence[Tuning]) -> dict[str, str]:
     return {each.labels[0]: each.schedule for each in tunings if each.schedule != each.default}
 
 
+def given_schedules(option: object) -> Mapping[str, str]:
+    given = {} if option is None else option
+    if not isinstance(given, Mapping) or not all(
+        key and isinstance(text, str) and SCHEDULE.fullmatch(text) for key, text in given.items()
+    ):
+        raise ValueError(
+            "schedules must map kernels' keys to text such as '{style = \"rows\", lanes = 8}'; "
+            f"got {option!r}"
+        )
+    return given
+
+
 def describe_winners(tunings: Sequence[Tuning]) -> str:
     """Comments for the end of a trace."""
     return "".join(
-        f"# Tuned {', '.join(each.labels)}: {each.schedule}, {each.speedup:.2f}x as fast\n"
+        f"# Tuned {', '.join(each.labels)}: {each.schedule}, "
+        + ("as given\n" if each.is_given else f"{each.speedup:.2f}x as fast\n")
         for each in tunings
         if each.schedule != each.default
     )
 
 
-def tune(name: str, kernels: Sequence[Kernel], budget: float) -> list[Tuning]:
+def as_given(kernels: Sequence[Kernel], given: Mapping[str, str]) -> list[Tuning]:
+    """Each kernel with the schedule that is given for it, or else its default."""
+    return [
+        Tuning(k.labels, k.key, k.schedule, given.get(k.key, k.schedule), is_given=k.key in given)
+        for k in kernels
+    ]
+
+
+def tune(
+    name: str, kernels: Sequence[Kernel], budget: float, given: Mapping[str, str]
+) -> list[Tuning]:
     """Searches where the cache holds no winner from a search with at least this budget."""
-    tunings = [Tuning(kernel.labels, kernel.schedule, kernel.schedule) for kernel in kernels]
+    tunings = as_given(kernels, given)
     searches = [
         Search(kernel, tuning)
         for kernel, tuning in zip(kernels, tunings, strict=True)
@@ -68,7 +91,7 @@ def tune(name: str, kernels: Sequence[Kernel], budget: float) -> list[Tuning]:
 
 
 def _needs_search(kernel: Kernel, tuning: Tuning, budget: float) -> bool:
-    if not kernel.candidates:
+    if tuning.is_given or not kernel.candidates:
         return False
     tuning.obstacle = kernel.obstacle
     if kernel.reorders and torch.are_deterministic_algorithms_enabled():

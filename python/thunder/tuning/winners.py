@@ -3,7 +3,6 @@
 import contextlib
 import json
 import math
-import re
 from dataclasses import asdict, dataclass
 
 import torch
@@ -11,9 +10,7 @@ import torch
 from thunder import _C
 from thunder.cache.keys import machine_key
 from thunder.cache.store import current_store
-from thunder.tuning.kernels import Kernel
-
-_SCHEDULE = re.compile(r'\{style = "\w+"(, \w+ = \d+)*\}')
+from thunder.tuning.kernels import SCHEDULE, Kernel
 
 
 @dataclass(frozen=True)
@@ -27,16 +24,15 @@ class Winner:
 def _key(kernel: Kernel) -> str | None:
     device = torch.device(kernel.device)
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else ""
-    # Two cards of one kind share their winners.
-    text = kernel.mlir.replace(f'"{kernel.device}"', f'"{device.type}"')
-    return machine_key("schedule", text, kernel.settings, name)
+    target = kernel.mlir.partition("\n")[0]
+    return machine_key("schedule", kernel.key, target, kernel.settings, name)
 
 
 def _parse(entry: bytes, kernel: Kernel) -> Winner | None:
     with contextlib.suppress(ValueError, TypeError, KeyError, _C.CompileError):
         fields = json.loads(entry)
         winner = Winner(fields["schedule"], float(fields["speedup"]), float(fields["budget"]))
-        if _SCHEDULE.fullmatch(winner.schedule) and math.isfinite(winner.speedup):
+        if SCHEDULE.fullmatch(winner.schedule) and math.isfinite(winner.speedup):
             if winner.schedule != kernel.schedule:
                 kernel.neighbours(winner.schedule)
             return winner
