@@ -68,7 +68,7 @@ class CudaClock:
         stream = torch.cuda.current_stream(self._device)
         spans = []
         for _ in range(_GPU_RUNS):
-            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
+            start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             prepare()
             self._filler.zero_()
             start.record(stream)

@@ -36,7 +36,7 @@ def _random_storage(input: Mapping[str, Any], floats: tuple[float, float], seed:
 
 
 def _pieces(tensor: Tensor) -> Sequence[Tensor]:
-    return tensor.reshape(-1).split(_ELEMENTS_AT_A_TIME)  # type: ignore[no-any-return, no-untyped-call]
+    return tensor.reshape(-1).split(_ELEMENTS_AT_A_TIME)  # type: ignore[no-any-return]
 
 
 def _widened(piece: Tensor) -> Tensor:
@@ -58,7 +58,7 @@ def _is_close(got: Tensor, expected: Tensor, tolerance: float) -> bool:
 
 def _spoil(tensors: Sequence[Tensor]) -> None:
     for tensor in tensors:
-        tensor.untyped_storage().fill_(0xFF)  # type: ignore[no-untyped-call]
+        tensor.untyped_storage().fill_(0xFF)  # type: ignore[attr-defined]
 
 
 def _tolerance(kernel: Kernel) -> float:

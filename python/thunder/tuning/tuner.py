@@ -108,7 +108,7 @@ def _needs_search(kernel: Kernel, tuning: Tuning, budget: float) -> bool:
 
 
 def _is_capturing() -> bool:
-    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()  # type: ignore[no-untyped-call]
+    return torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()
 
 
 @contextlib.contextmanager
@@ -125,13 +125,13 @@ def _run(name: str, searches: Sequence[Search], deadline: float) -> None:
 
     def show(text: str) -> None:
         nonlocal detail
-        detail = text
+        detail = f", {text}"
 
-    with showing_progress(lambda: f"tuning {name}: {status}, {detail}"):
+    with showing_progress(lambda: f"tuning {name}: {status}{detail}"):
         for round_number in range(1, _MOST_ROUNDS + 1):
             ordered = [s for s in ordered if not (s.is_finished or s.tuning.obstacle)]
             for number, search in enumerate(ordered, 1):
-                status = f"round {round_number}, kernel {number} of {len(ordered)}"
+                status, detail = f"round {round_number}, kernel {number} of {len(ordered)}", ""
                 search.tuning.is_cut_short = time.monotonic() >= deadline
                 if search.tuning.is_cut_short:
                     continue
