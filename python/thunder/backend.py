@@ -50,6 +50,7 @@ class GraphCompiler:
         self.backward: CompiledGraph | None = None
         self._names = InputNames(dynamo_graph)
         self._executors = executors
+        self._on_gpu = training.gpu_device_types([executor.name for executor in executors])
         self._options = options
         self._codes: list[GraphCode] = []
         # The placeholders of parameters and buffers, which backward knows by the same names.
@@ -80,7 +81,7 @@ class GraphCompiler:
             ):
                 for executor in self._executors:
                     executor.pin(module)
-                settings = f"{trains_fused} {self._names}"
+                settings = f"{trains_fused} {self._on_gpu} {self._names}"
                 with tracing_cache(module, inputs, settings) as found, eager_layouts(module):
                     compiled = self._trace(module, inputs, trains_fused=trains_fused)
             codes = {code.traced.is_backward: code for code in (*found, *self._codes)}
@@ -118,7 +119,7 @@ class GraphCompiler:
             bw_compiler=cacheable(self._import_backward),
             decompositions=training.DECOMPOSITIONS if trains_fused else None,
             partition_fn=mutation.saving_inputs_before_writes(
-                training.partition_for_fusion
+                functools.partial(training.partition_for_fusion, on_gpu=self._on_gpu)
                 if trains_fused
                 else min_cut_rematerialization_partition
             ),

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from unittest import mock
 
@@ -11,6 +11,9 @@ from torch._functorch import partitioners
 from torch.fx import GraphModule
 from torch.utils._ordered_set import OrderedSet
 
+from thunder import gpu
+from thunder.capture.norms import recompute_norms
+from thunder.capture.pooling import save_taps
 from thunder.importer.operators import decomposed_targets
 
 aten = torch.ops.aten
@@ -69,9 +72,20 @@ def _with_our_fusions(ops: partitioners.OpTypes) -> partitioners.OpTypes:
     )
 
 
+def gpu_device_types(executors: Sequence[str]) -> tuple[str, ...]:
+    """The types of device whose tensors are headed for GPU kernels."""
+    if gpu.EXECUTOR not in executors:
+        return ()
+    # With no CPU kernels to be had, a graph on the CPU stands in for one that is retargeted.
+    return ("cuda", "cpu") if gpu.is_emulated() or "cpu" not in executors else ("cuda",)
+
+
 def partition_for_fusion(
-    joint: GraphModule, inputs: Any, **options: Any
+    joint: GraphModule, inputs: Any, *, on_gpu: Sequence[str] = (), **options: Any
 ) -> tuple[GraphModule, GraphModule]:
+    """`on_gpu` is what `gpu_device_types` gives."""
+    save_taps(joint.graph, on_gpu)
+    recompute_norms(joint.graph, on_gpu)
     # The partitioner has no parameter for its lists. Dynamo's lock keeps other compilations out.
     ops = _with_our_fusions(partitioners.get_default_op_list())
     with mock.patch.object(partitioners, "get_default_op_list", return_value=ops):
