@@ -1,5 +1,8 @@
 #include "thunder/Codegen/Accumulators.h"
 
+#include "thunder/Dialect/Traits.h"
+#include "thunder/Kernel/Patterns.h"
+
 namespace thunder::codegen {
 
 using kernel::NodeId;
@@ -64,6 +67,21 @@ Vals Accumulators::add(const Vals &state, Evaluator &evaluator, Val active) cons
 Vals Accumulators::addGroup(const Vals &state, ArrayRef<Evaluator *> places) const {
   return forEach([&](const Member &member) {
     unsigned width = state[member.first].lanes();
+    const kernel::Node &reduction = plan->nodes[member.node];
+    const kernel::Node &term = plan->nodes[reduction.operands.front()];
+    if (kernel::isNarrowProduct(reduction.op) && reduction.streams == kernel::Streams::No &&
+        term.dtype == DType::F32 && term.op && primName(term.op) == "mul") {
+      Val sum = state[member.first];
+      for (Evaluator *at : places)
+        for (unsigned i : llvm::seq(at->lanes().count / width)) {
+          auto factor = [&](NodeId id) {
+            return width == 1 ? lane(at->value(id), i) : splat(at->value(id), width);
+          };
+          Val left = factor(term.operands[0]);
+          sum = fma(left, factor(term.operands[1]), sum);
+        }
+      return Vals{sum};
+    }
     SmallVector<Vals> elements;
     for (Evaluator *at : places)
       for (unsigned i : llvm::seq(at->lanes().count / width))

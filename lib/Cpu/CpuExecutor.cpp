@@ -4,6 +4,7 @@
 #include "thunder/Cpu/Passes.h"
 #include "thunder/Dialect/Traits.h"
 #include "thunder/Executors/Executor.h"
+#include "thunder/Kernel/Patterns.h"
 
 namespace thunder::cpu {
 
@@ -30,6 +31,8 @@ class CpuExecutor : public Fuser {
 
   // A fixed machine, so that a graph is fused alike everywhere.
   double estimate(const kernel::Plan &plan) const override {
+    if (batchAxes(plan) != 0)
+      return INFINITY;
     Schedule schedule = chooseSchedule(plan, {.vectorBits = 256, .threads = 1});
     return kLaunchNanoseconds + estimateNanoseconds(plan, schedule);
   }

@@ -2,6 +2,7 @@
 
 #include "thunder/Cpu/Passes.h"
 #include "thunder/Dialect/Schedules.h"
+#include "thunder/Kernel/Patterns.h"
 
 namespace thunder::cpu {
 namespace {
@@ -61,6 +62,10 @@ StringRef whyCannotReduce(const Schedule &s, const kernel::Plan &plan) {
 }
 
 StringRef whyCannotCompute(const Schedule &s, const kernel::Plan &plan) {
+  if (batchAxes(plan) != 0)
+    return "no schedule sums the columns of only some rows";
+  if (sumsRows(plan))
+    return "a scatter must work in an operand of its kernel";
   if ((s.style == Style::Serial) != (plan.ordered != nullptr))
     return "scans and scatters, and nothing else, take the style \"serial\"";
   if (isForProducts(s.style) != plan.multiplies())

@@ -77,13 +77,25 @@ Tensors piecesOf(const TorchOp &op) {
   return pieces;
 }
 
+/// On a GPU, the many small tensors that an optimizer stacks are joined in groups that fuse.
+Tensor join(const TorchOp &op, ArrayRef<Tensor> pieces, int64_t dim) {
+  constexpr size_t kGroup = 64;
+  auto isScalar = [](Tensor piece) { return piece.type().getNumElements() == 1; };
+  if (pieces.size() <= kGroup || !op.builder.isOnGpu() || !llvm::all_of(pieces, isScalar))
+    return op.builder.cat(pieces, dim);
+  Tensors groups;
+  for (; !pieces.empty(); pieces = pieces.drop_front(std::min(kGroup, pieces.size())))
+    groups.push_back(op.builder.cat(pieces.take_front(kGroup), dim));
+  return op.builder.cat(groups, dim);
+}
+
 Tensor cat(const TorchOp &op) {
   Tensors pieces = piecesOf(op);
   // For historical reasons, a tensor of sizes [0] may be joined to one of any rank.
   llvm::erase_if(pieces, [](Tensor piece) { return piece.rank() == 1 && piece.type().isEmpty(); });
   if (pieces.empty())
     return op.builder.full(Expr(0), 0.0, op.dtype());
-  return op.builder.cat(pieces, existingDim(op.integer("dim"), pieces.front().rank()));
+  return join(op, pieces, existingDim(op.integer("dim"), pieces.front().rank()));
 }
 
 Tensor stack(const TorchOp &op) {
@@ -91,7 +103,7 @@ Tensor stack(const TorchOp &op) {
   int64_t dim = existingDim(op.integer("dim"), pieces.front().rank() + 1);
   for (Tensor &piece : pieces)
     piece = unsqueeze(piece, dim);
-  return op.builder.cat(pieces, dim);
+  return join(op, pieces, dim);
 }
 
 Tensor constantPad(const TorchOp &op) {

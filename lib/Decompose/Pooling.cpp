@@ -2,13 +2,18 @@
 
 #include "Table.h"
 
+#include "thunder/Kernel/Patterns.h"
+
 #include <cmath>
+#include <numeric>
 
 namespace thunder::decomposition {
 namespace {
 
 // Up to this many, a window's elements are spelled out, so that vectors run across windows.
 constexpr int64_t kMostTaps = 32;
+// The tap of a window that passes no gradient on.
+constexpr int64_t kNoTap = 255;
 
 using Slidings = SmallVector<Sliding, 3>;
 
@@ -85,6 +90,175 @@ Tensor startsOf(Builder &builder, const Sliding &sliding, ArrayRef<Expr> pooled)
                         sliding.dim);
 }
 
+/// A tap is an element's offset in its window, as one byte. These are the weights of its digits.
+Dims tapWeights(const Slidings &slidings) {
+  Dims weights(slidings.size());
+  int64_t taps = 1;
+  for (size_t i : llvm::reverse(llvm::seq(slidings.size()))) {
+    const Sliding &sliding = slidings[i];
+    require(std::max(sliding.size, sliding.dilation) <= kNoTap, "its windows are too large");
+    weights[i] = std::exchange(taps, taps * ((sliding.size - 1) * sliding.dilation + 1));
+    require(taps <= kNoTap, "its windows are too large");
+  }
+  return weights;
+}
+
+/// The position of each window's first element that is no padding.
+Tensor firstWithin(Tensor start, const Sliding &sliding) {
+  if (sliding.dilation == 1)
+    return maximum(start, 0);
+  return where(start < 0, apply("remainder", {start, double(sliding.dilation)}), start);
+}
+
+Results maxPoolWithTaps(const TorchOp &op) {
+  Slidings slidings = slidingsOf(op, op.resultSizes(), op.integers("kernel_size").size());
+  require(!slidings.empty() && countTaps(slidings) <= kMostTaps, "its windows are too large");
+  Dims weights = tapWeights(slidings);
+  require(isFloat(op.typeOf("self").getDtype()), "it needs floating-point operands");
+  Tensor padded = padForWindows(op, op.tensor("self"), slidings, -INFINITY);
+  // The first element that is no padding wins if all are -inf.
+  Tensor winner = op.builder.full({}, 0.0, DType::I32);
+  for (auto [sliding, weight] : llvm::zip(slidings, weights))
+    if (sliding.padding > 0 && !op.flag("rectified")) {
+      Tensor start = startsOf(op.builder, sliding, op.resultSizes());
+      winner = winner + (firstWithin(start, sliding) - start).to(DType::I32) * double(weight);
+    }
+  Tensor largest;
+  forEachTap(padded, slidings, [&](Tensor tap, ArrayRef<Expr> offsets) {
+    tap = tap.widened();
+    int64_t number = 0;
+    for (auto [sliding, weight] : llvm::zip(slidings, weights))
+      number += offsets[sliding.dim].constantTerm() * weight;
+    if (largest)
+      winner = where((tap > largest) | isNan(tap), double(number), winner);
+    largest = largest ? maximum(largest, tap) : tap;
+  });
+  if (op.flag("rectified"))
+    return {maximum(largest, 0), where(largest <= 0, double(kNoTap), winner)};
+  return {largest, broadcastTo(winner, largest.sizes())};
+}
+
+/// The gradient of a maximum as a gather: each element adds up the windows whose winner it is.
+/// Elements that lie whole strides apart have the same offsets in their windows, so each such set
+/// is worked out by itself, and the sets are then interleaved.
+class WinningWindows {
+public:
+  /// What `winners` holds for the elements that lie at `offsets` in their windows, and at
+  /// `remainders` past a multiple of the strides.
+  using Namer = llvm::function_ref<Tensor(ArrayRef<int64_t> offsets, ArrayRef<int64_t> remainders)>;
+
+  /// `nobody` is the name of no element.
+  WinningWindows(const TorchOp &op, const Slidings &slidings, Tensor winners, int64_t nobody)
+      : sizes(op.resultSizes()), op(op), slidings(slidings), winners(winners), nobody(nobody),
+        grad(op.tensor("grad_output")) {
+    require(isFloat(grad.dtype()) && grad.dtype() == op.dtype() && !grad.type().isEmpty() &&
+                grad.sizes() == winners.sizes() && grad.rank() == op.resultType().getRank(),
+            "the gradient may not match the windows");
+    int64_t sets = 1;
+    for (const Sliding &sliding : slidings) {
+      sizes[sliding.dim] = ceilDiv(sizes[sliding.dim], sliding.stride);
+      sets *= std::min(sliding.stride, kMostSets + 1);
+    }
+    require(countTaps(slidings) <= kMostTaps && sets <= kMostSets, "its windows are too large");
+  }
+
+  Tensor gather(Namer nameOf) {
+    Tensor all = interleave(nameOf, {});
+    Exprs joined = sizes;
+    Dims patch(sizes.size(), 1);
+    for (const Sliding &sliding : slidings) {
+      joined[sliding.dim] *= sliding.stride;
+      patch[sliding.dim] = sliding.stride;
+    }
+    all = op.builder.reshape(all, joined);
+    all.value().getDefiningOp()->setAttr(kernel::kPatchAttr,
+                                         op.builder.attributes().getDenseI64ArrayAttr(patch));
+    for (const Sliding &sliding : slidings)
+      if (const Expr &length = op.resultSizes()[sliding.dim]; length != joined[sliding.dim])
+        all = Window{sliding.dim, 0, length}.read(all);
+    return all;
+  }
+
+  /// Of each set.
+  Exprs sizes;
+
+private:
+  static constexpr int64_t kMostSets = 64;
+
+  /// Each pooled dimension that `remainders` leaves open is followed by one of its stride.
+  Tensor interleave(Namer nameOf, Dims remainders) {
+    if (remainders.size() == slidings.size())
+      return sumOfSet(nameOf, remainders).to(op.dtype());
+    const Sliding &sliding = slidings[remainders.size()];
+    Tensors pieces;
+    for (remainders.push_back(0); remainders.back() < sliding.stride; ++remainders.back())
+      pieces.push_back(unsqueeze(interleave(nameOf, remainders), sliding.dim + 1));
+    return op.builder.cat(pieces, sliding.dim + 1);
+  }
+
+  Tensor sumOfSet(Namer nameOf, ArrayRef<int64_t> remainders) {
+    Tensor total = op.builder.full(sizes, 0.0, computeDtype(grad.dtype()));
+    // From the earliest window on, as eager adds.
+    for (int64_t tap : llvm::reverse(llvm::seq(countTaps(slidings)))) {
+      Dims offsets(slidings.size());
+      Exprs low(sizes.size(), 0);
+      bool belongs = true;
+      for (size_t i : llvm::reverse(llvm::seq(slidings.size()))) {
+        const Sliding &sliding = slidings[i];
+        offsets[i] = tap % sliding.size * sliding.dilation;
+        tap /= sliding.size;
+        int64_t distance = offsets[i] - sliding.padding - remainders[i];
+        belongs &= distance % sliding.stride == 0;
+        low[sliding.dim] = distance / sliding.stride;
+      }
+      if (!belongs)
+        continue;
+      auto shifted = [&](Tensor a, int64_t filler) {
+        return op.builder.pad(a, a.like(filler), sizes, low, Dims(sizes.size(), 0));
+      };
+      // Such a sum is never -0, so adding nothing is the same as adding 0.
+      total = where(shifted(winners, nobody) == nameOf(offsets, remainders),
+                    total + shifted(grad, 0).widened(), total);
+    }
+    return total;
+  }
+
+  const TorchOp &op;
+  const Slidings &slidings;
+  Tensor winners;
+  int64_t nobody;
+  Tensor grad;
+};
+
+Tensor maxPoolFromTaps(const TorchOp &op) {
+  Tensor taps = op.tensor("taps");
+  Slidings slidings = slidingsOf(op, taps.sizes(), op.integers("kernel_size").size());
+  require(!slidings.empty() && taps.dtype() == DType::U8, "it has no taps");
+  Dims weights = tapWeights(slidings);
+  return WinningWindows(op, slidings, taps, kNoTap)
+      .gather([&](ArrayRef<int64_t> offsets, ArrayRef<int64_t>) {
+        return taps.like(std::inner_product(offsets.begin(), offsets.end(), weights.begin(), 0L));
+      });
+}
+
+Tensor maxPoolFromIndices(const TorchOp &op, size_t spatial) {
+  Tensor indices = asIndex(op.tensor("indices"));
+  Slidings slidings = slidingsOf(op, indices.sizes(), spatial);
+  WinningWindows windows(op, slidings, indices, -1);
+  return windows.gather([&](ArrayRef<int64_t>, ArrayRef<int64_t> remainders) {
+    Exprs strides = contiguousStrides(op.resultSizes());
+    Tensor place;
+    for (auto [sliding, remainder] : llvm::zip(slidings, remainders)) {
+      const Expr &stride = strides[sliding.dim];
+      Tensor along = broadcastInDim(
+          op.builder.iota(windows.sizes[sliding.dim], remainder * stride, sliding.stride * stride),
+          windows.sizes, sliding.dim);
+      place = place ? place + along : along;
+    }
+    return place;
+  });
+}
+
 Results maxPool(const TorchOp &op, size_t spatial) {
   Slidings slidings = slidingsOf(op, op.resultSizes(), spatial);
   require(countTaps(slidings) <= kMostTaps, "its windows are too large");
@@ -96,10 +270,7 @@ Results maxPool(const TorchOp &op, size_t spatial) {
   Tensor position = corner;
   for (const Sliding &sliding : slidings) {
     Tensor start = startsOf(op.builder, sliding, op.resultSizes());
-    Tensor first =
-        sliding.dilation == 1
-            ? maximum(start, 0)
-            : where(start < 0, apply("remainder", {start, double(sliding.dilation)}), start);
+    Tensor first = firstWithin(start, sliding);
     corner = corner + start * start.like(strides[sliding.dim]);
     position = position + first * start.like(strides[sliding.dim]);
   }
@@ -201,6 +372,13 @@ struct Adaptive {
     positions = minimum(unclamped, end - 1);
   }
 
+  /// Of each window along `dim`.
+  Tensor sum(Tensor x, int64_t dim) const {
+    x = Places::along(x.sizes(), dim, positions).read(x, std::nullopt);
+    x = where(broadcastInDim(isInside, x.sizes(), {dim, dim + 1}), x, 0);
+    return Reduction(x, dim + 1).sum(x);
+  }
+
   Tensor lengths;
   Tensor isInside;
   /// A row that is too long repeats its window's last position.
@@ -224,9 +402,7 @@ Tensor adaptiveAveragePool(const TorchOp &op, size_t spatial) {
       continue;
     }
     Adaptive windows(op.builder, x.sizes()[dim], count);
-    x = Places::along(x.sizes(), dim, windows.positions).read(x, std::nullopt);
-    x = where(broadcastInDim(windows.isInside, x.sizes(), {dim, dim + 1}), x, 0);
-    x = Reduction(x, dim + 1).sum(x);
+    x = windows.sum(x, dim);
     x = x / broadcastInDim(windows.lengths.to(x.dtype()), x.sizes(), dim);
   }
   return x;
@@ -243,6 +419,11 @@ Tensor adaptiveAveragePoolBackward(const TorchOp &op, size_t spatial) {
     }
     Adaptive windows(op.builder, length, grad.sizes()[dim]);
     grad = grad / broadcastInDim(windows.lengths.to(grad.dtype()), grad.sizes(), dim);
+    if (op.builder.isOnGpu()) {
+      // The windows that hold an element are found as the elements of a window are.
+      grad = Adaptive(op.builder, grad.sizes()[dim], length).sum(grad, dim);
+      continue;
+    }
     grad = Places::along(sizes, dim, where(windows.isInside, windows.positions, -1))
                .write(op.builder.full(sizes, 0.0, grad.dtype()),
                       repeatAfter(grad, dim, windows.positions.sizes()[1]), "add", std::nullopt);
@@ -321,7 +502,9 @@ void addPooling(Table &table) {
       return intoPlanes(op, op.tensor("grad_output"), count, "add");
     };
     add("max_pool", "_with_indices", maxPool);
-    add("max_pool", "_with_indices_backward", toMaxima);
+    add("max_pool", "_with_indices_backward", [=](const TorchOp &op, size_t count) {
+      return op.builder.isOnGpu() ? maxPoolFromIndices(op, count) : toMaxima(op, count);
+    });
     add("adaptive_max_pool", "", adaptiveMaxPool);
     add("adaptive_max_pool", "_backward", toMaxima);
     add("max_unpool", "", [](const TorchOp &op, size_t count) {
@@ -332,6 +515,14 @@ void addPooling(Table &table) {
     add("_adaptive_avg_pool", "", adaptiveAveragePool);
     add("_adaptive_avg_pool", "_backward", adaptiveAveragePoolBackward);
   }
+  // What `thunder.capture.pooling` makes of a maximum whose indices only its gradient needs.
+  StringRef windows = "int[] kernel_size, int[] stride, int[] padding, int[] dilation";
+  table.addCall("thunder::max_pool_with_taps(Tensor self, " + windows +
+                    ", bool ceil_mode, bool rectified) -> (Tensor, Tensor)",
+                maxPoolWithTaps);
+  table.addCall("thunder::max_pool_from_taps(Tensor grad_output, Tensor taps, " + windows +
+                    ", SymInt[] input_size) -> Tensor",
+                maxPoolFromTaps);
   table.add("im2col", imageToColumns);
   table.add("col2im", columnsToImage);
 }

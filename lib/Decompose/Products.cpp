@@ -2,6 +2,8 @@
 
 #include "Table.h"
 
+#include "thunder/Kernel/Patterns.h"
+
 namespace thunder::decomposition {
 namespace {
 
@@ -14,7 +16,42 @@ Tensor operandOf(const TorchOp &op, StringRef name, int64_t rank) {
   return operand;
 }
 
+bool isFew(const Expr &count) {
+  return count.asConstant().value_or(INT64_MAX) <= kernel::kMostNarrowRows;
+}
+
+/// Memory bounds a product with few rows or columns, so on a GPU it is a reduction, which fuses.
+Tensor narrowProduct(const TorchOp &op, Tensor a, Tensor b) {
+  require(a.dtype() == op.dtype() && b.dtype() == op.dtype(), "its operands differ in dtype");
+  require(computeDtype(op.dtype()) == DType::F32, "only f32, f16 and bf16 products have kernels");
+  int64_t depth = a.rank();
+  require(depth >= 2 && b.rank() == depth, "an operand has the wrong rank");
+  require(a.sizes().back() == b.sizes()[depth - 2] &&
+              a.sizes().drop_back(2) == b.sizes().drop_back(2),
+          "the sizes of its operands may not match");
+  const Expr &rows = a.sizes()[depth - 2];
+  const Expr &columns = b.sizes().back();
+  Exprs sizes = replaceDim(a.sizes(), depth - 2, {rows, columns});
+  a = broadcastInDim(a, sizes, otherDims(depth - 1, depth + 1));
+  b = broadcastInDim(moveDim(b, depth - 1, depth - 2), sizes, otherDims(depth - 2, depth + 1));
+  Tensor terms = a.widened() * b.widened();
+  Tensor sums = Reduction(terms, depth).sum(terms);
+  bool byRows = isFew(rows) && !(isFew(columns) && columns.constantTerm() < rows.constantTerm());
+  sums.value().getDefiningOp()->setAttr(
+      kernel::kNarrowProductAttr,
+      op.builder.attributes().getI64IntegerAttr(depth - (byRows ? 2 : 1)));
+  return sums;
+}
+
 Tensor product(const TorchOp &op, StringRef left, StringRef right) {
+  if (op.builder.isOnGpu()) {
+    ArrayRef<Expr> sizes = op.resultSizes();
+    if (sizes.size() == 1)
+      return flatten(narrowProduct(op, op.tensor(left), unsqueeze(op.tensor(right), 1)));
+    if (llvm::any_of(sizes.take_back(2), isFew))
+      return narrowProduct(op, op.tensor(left), op.tensor(right));
+    require(op.dtype() == DType::F32, kernel::kWideProductReason);
+  }
   int64_t rank = op.resultType().getRank();
   if (rank == 1) {
     Tensor column =
@@ -39,7 +76,7 @@ Rule added(StringRef left, StringRef right) {
     // The libraries then skip the product, and any NaN in it.
     require(op.real("alpha") != 0, "'alpha' is zero");
     Tensor scaled = product(op, left, right) * op.real("alpha");
-    self = broadcastTo(self, scaled.sizes());
+    self = broadcastTo(self.widened(), scaled.sizes());
     return op.real("beta") == 0 ? scaled : scaled + self * op.real("beta");
   };
 }

@@ -122,6 +122,30 @@ Tensor renormalize(const TorchOp &op) {
   return x * over.spread(where(norm > limit, limit / (norm + 1e-7), 1).roundedTo(op.dtype()));
 }
 
+/// On a GPU one thread takes all of a scan's row. A few long rows, as of positions or of a mask,
+/// are done sooner if each element adds up all before it.
+bool prefersTriangle(Tensor x, int64_t dim) {
+  constexpr int64_t kLongestSerialRow = 64;
+  constexpr int64_t kMostTerms = 1 << 26;
+  std::optional<int64_t> length = x.sizes()[dim].asConstant();
+  std::optional<int64_t> count = x.type().getNumElements().asConstant();
+  return x.builder().isOnGpu() && length > kLongestSerialRow && count && *count > 0 &&
+         *count <= kMostTerms / *length;
+}
+
+Tensor sumTriangle(Tensor x, int64_t dim) {
+  Exprs sizes(x.sizes());
+  sizes.push_back(sizes[dim]);
+  Dims dims = dimRange(0, x.rank());
+  dims[dim] = x.rank();
+  llvm::sort(dims);
+  Tensor terms = broadcastInDim(moveDim(x, dim, x.rank() - 1), sizes, dims);
+  terms =
+      where(positionsAlong(x.builder(), sizes, x.rank()) <= positionsAlong(x.builder(), sizes, dim),
+            terms, 0);
+  return Reduction(terms, x.rank()).sum(terms);
+}
+
 /// Eager's CPU kernel keeps the running value of f32 in f64.
 Rule running(StringRef combine) {
   return [=](const TorchOp &op) {
@@ -129,8 +153,10 @@ Rule running(StringRef combine) {
     Tensor x = atLeastVector(op.promoted("self"));
     if (op.dtype() == DType::F32 && !op.builder.isOnGpu())
       x = x.to(DType::F64);
-    return reshape(op.builder.scan(x, existingDim(op.integer("dim"), x.rank()), combine),
-                   op.resultSizes());
+    int64_t dim = existingDim(op.integer("dim"), x.rank());
+    if (combine == "add" && prefersTriangle(x, dim))
+      return sumTriangle(x, dim);
+    return reshape(op.builder.scan(x, dim, combine), op.resultSizes());
   };
 }
 

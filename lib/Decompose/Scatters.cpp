@@ -143,11 +143,13 @@ Tensor embeddingBackward(const TorchOp &op) {
     grad = grad.widened();
   Tensor index = asIndex(op.tensor("indices"));
   if (op.flag("scale_grad_by_freq")) {
-    Tensor counts = op.builder.full(op.resultSizes()[0], 0.0, DType::I64);
+    // A GPU sums only rows of floats in parallel.
+    Tensor counts = op.builder.full({op.resultSizes()[0], 1}, 0.0,
+                                    op.builder.isOnGpu() ? DType::F64 : DType::I64);
     Places rows = Places::along(counts.sizes(), 0, index);
     counts = rows.read(rows.write(counts, counts.like(1), "add", std::nullopt), std::nullopt);
     Tensor scale = (1 / counts.to(DType::F64)).roundedTo(grad.dtype());
-    grad = (grad.widened() * unsqueeze(scale, -1)).to(grad.dtype());
+    grad = (grad.widened() * scale).to(grad.dtype());
   }
   if (Expr padding = op.size("padding_idx"); padding != -1)
     index = where(index == index.like(padding), -1, index);

@@ -1,4 +1,6 @@
 thunder_library(ThunderGpu
+  Bundle.cpp
+  BundleCode.cpp
   Candidates.cpp
   Columns.cpp
   Description.cpp
@@ -11,6 +13,7 @@ thunder_library(ThunderGpu
   Resources.cpp
   RowPasses.cpp
   Rows.cpp
+  RowSums.cpp
   Schedule.cpp
   ScheduleAttr.cpp
   Shortcuts.cpp

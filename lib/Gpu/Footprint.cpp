@@ -1,5 +1,7 @@
 #include "Footprint.h"
 
+#include "thunder/Kernel/Patterns.h"
+
 namespace thunder::gpu {
 
 using kernel::Node;
@@ -51,6 +53,7 @@ unsigned mostCarriedBytes(const Plan &plan) {
 
 Footprint::Footprint(const Plan &plan)
     : carriedBytes(mostCarriedBytes(plan)), surePasses(plan.nodes.size()) {
+  kernel::AxisSet rowAxes = plan.kept() & ~batchAxes(plan);
   forEachRoot(plan, [&](NodeId id, unsigned pass) { surePasses[id] |= passBit(pass); });
   for (NodeId id : llvm::reverse(llvm::seq<NodeId>(plan.nodes.size()))) {
     const Node &node = plan.nodes[id];
@@ -60,7 +63,7 @@ Footprint::Footprint(const Plan &plan)
     if (node.kind != Node::Kind::Load)
       continue;
     unsigned width = byteWidth(node.dtype);
-    bool differs = (node.axes & plan.kept()) != 0;
+    bool differs = (node.axes & rowAxes) != 0;
     loadedBytes += node.axes == plan.allAxes() ? width : 0;
     sharedByRowsBytes += !differs && node.axes != 0 ? width : 0;
     if (differs && surePasses[id] != 0 && node.indices.empty())

@@ -2,10 +2,12 @@
 #include "Phase.h"
 
 #include "thunder/Dialect/Traits.h"
-#include "thunder/Executors/Executor.h"
+#include "thunder/Executors/Abilities.h"
 #include "thunder/Gpu/Passes.h"
+#include "thunder/Kernel/Patterns.h"
 #include "thunder/Kernel/ScheduleFields.h"
 #include "thunder/Nvvm/Attributes.h"
+#include "thunder/Nvvm/Limits.h"
 
 #include <cstdlib>
 
@@ -28,7 +30,13 @@ bool isShortOrWide(Operation *op) {
   return floorDiv(elements, length).asConstant().value_or(0) >= kRowsToFill;
 }
 
-class GpuExecutor : public Fuser {
+class GpuExecutor : public Fuser, public Abilities {
+public:
+  // One parameter is the workspace.
+  GpuExecutor()
+      : Abilities{.maxArguments = nvvm::kMaxParameters - 1, .sumsRows = true, .bundles = true} {}
+
+private:
   StringRef name() const override { return kExecutorName; }
   StringRef regionPrefix() const override { return "nvFusion"; }
 
@@ -39,8 +47,11 @@ class GpuExecutor : public Fuser {
     if (device.split(':').first != (isEmulating(op) ? "cpu" : "cuda"))
       return "it runs on " + device.str();
     if (primName(op) == "matmul")
-      return "cuBLAS is at least as fast";
-    if (!isShortOrWide(op))
+      return kernel::kWideProductReason.str();
+    // The other half is for what its kernel computes besides.
+    if (2 * kernel::countArguments(op, op->getNumOperands() + 1) > maxArguments)
+      return "it has more dynamic sizes than a kernel has parameters for";
+    if (!isShortOrWide(op) && !kernel::isRowSum(op))
       return "one thread would take too many of its elements in turn";
     return std::nullopt;
   }
@@ -59,7 +70,9 @@ struct GpuSchedule : impl::GpuSchedulePassBase<GpuSchedule> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (claimantOf(getOperation()) != kExecutorName)
+    // A bundle has code, and no schedule but those of its members.
+    if (claimantOf(getOperation()) != kExecutorName ||
+        (getOperation()->hasAttr(kKernelAttr) && !getOperation()->hasAttr(kScheduleAttr)))
       return;
     FailureOr<kernel::Plan> plan = kernel::analyzeFunction(getOperation());
     if (failed(plan))

@@ -40,6 +40,7 @@ KernelAttr emitVariants(const codegen::KernelCode &code, const Schedule &schedul
 void emitElementwise(Kernel &kernel);
 void emitTiles(Kernel &kernel);
 void emitSerial(Kernel &kernel);
+void emitRowSums(Kernel &kernel);
 void emitRows(Kernel &kernel);
 void emitColumns(Kernel &kernel);
 

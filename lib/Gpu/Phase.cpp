@@ -1,5 +1,6 @@
 #include "Phase.h"
 
+#include "thunder/Nvvm/Limits.h"
 #include "thunder/Nvvm/Passes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -20,8 +21,6 @@ namespace {
 
 constexpr unsigned kSharedAddressSpace = 3;
 constexpr unsigned kClusterAddressSpace = 7;
-// Of 8 bytes each.
-constexpr size_t kMostParameters = 512;
 
 SmallVector<Type> parameterTypes(const Kernel &kernel) {
   mlir::MLIRContext *context = kernel.location.getContext();
@@ -146,7 +145,7 @@ Val Phase::parameterFor(const Expr &expr) {
   size_t number = llvm::find(kernel.symbols, expr) - kernel.symbols.begin();
   size_t position = pointerCount(plan) + number;
   if (number == kernel.symbols.size()) {
-    if (position >= kMostParameters)
+    if (position >= nvvm::kMaxParameters)
       return {};
     kernel.symbols.push_back(expr);
   }

@@ -4,6 +4,8 @@
 #include "Partials.h"
 #include "RowPasses.h"
 
+#include "thunder/Kernel/Patterns.h"
+
 namespace thunder::gpu {
 
 using namespace codegen;
@@ -47,14 +49,15 @@ void emitSingleRows(Kernel &kernel, const Walk &walk, const Expr &groups) {
 }
 
 /// Each team takes the rows that lie `partials.parts` apart, and each thread sums its own columns
-/// over them.
+/// over them. Where each batch has sums of its own, it has its own blocks too.
 class ColumnSums {
 public:
   ColumnSums(Phase &phase, const Walk &walk, const Partials &partials, const Expr &groups)
       : phase(phase), plan(phase.plan), walk(walk), partials(partials),
         team(phase, phase.schedule.team, true), passes(phase, team, walk),
         all(phase.ir, plan, partials.reductions), states(partials.in(phase)),
-        part(team.group * team.teams + team.number), limit(groups * team.teams) {}
+        rowAxes(plan.kept() & ~batchAxes(plan)), group(enterBatch()),
+        part(group * team.teams + team.number), limit(groups * team.teams) {}
 
   void emitInRegisters() {
     Row columns = rowAt(part, kUnlimited);
@@ -108,19 +111,27 @@ public:
   }
 
 private:
+  /// Gives the number of this block or cluster among those of its batch.
+  Val enterBatch() {
+    Val number = team.group;
+    if (kernel::AxisSet batch = batchAxes(plan))
+      phase.outside.bindLinear(batch, phase.outside.takeDigit(number, plan.count(batch)));
+    return number;
+  }
+
   /// Past the last row, a team repeats one that starts as its own do.
   Row rowAt(Val number, const Expr &below) const {
-    Place place(phase.outside, isWithin(phase, number, plan.count(plan.kept()), below));
+    Place place(phase.outside, isWithin(phase, number, plan.count(rowAxes), below));
     Val spare = walk.rowStart == 0 ? phase.ir.index(0) : part & (walk.lanes - 1);
-    phase.bindVector(place.at, plan.kept(),
-                     place.active ? select(place.active, number, spare) : number, 1);
+    phase.bindVector(place.at, rowAxes, place.active ? select(place.active, number, spare) : number,
+                     1);
     return passes.enter(place);
   }
 
   /// All teams of a block take as many turns, since they share its barriers.
   Vals forEachRow(const Vals &initial, llvm::function_ref<Vals(Val, Row &, const Vals &)> body) {
     Evaluator &sizes = phase.outside;
-    return phase.ir.loop(team.group * team.teams, sizes.index(limit), sizes.index(partials.parts),
+    return phase.ir.loop(group * team.teams, sizes.index(limit), sizes.index(partials.parts),
                          initial, [&](Val first, const Vals &carried) {
                            Row row = rowAt(first + team.number, limit);
                            return body(first + team.number, row, carried);
@@ -169,6 +180,8 @@ private:
   const RowPasses passes;
   const Accumulators all;
   const StateArray states;
+  const kernel::AxisSet rowAxes;
+  const Val group;
   const Val part;
   /// The rows, rounded up to whole blocks.
   const Expr limit;
@@ -177,13 +190,15 @@ private:
 void emitRowsWithColumnSums(Kernel &kernel, const Walk &walk, const Expr &groups) {
   const kernel::Plan &plan = kernel.plan;
   const Schedule &schedule = kernel.schedule;
-  Expr rows = plan.count(plan.kept());
+  kernel::AxisSet batch = batchAxes(plan);
+  Expr rows = plan.count(plan.kept() & ~batch);
+  Expr parts = max(floorDiv(schedule.parts, max(plan.count(batch), 1)), 1);
   unsigned teams = teamsPerBlock(schedule);
   // As many as run at once, or else whole waves of that many.
-  Expr waves = ceilDiv(groups, schedule.parts * kMostRowsPerTeam);
-  Expr worthwhile = max(floorDiv(groups, kFewRowsPerTeam),
-                        min(groups, llvm::divideCeil(schedule.parts, kFewRowsPerTeam)));
-  Expr clusters = max(min(worthwhile, waves * schedule.parts), 1);
+  Expr waves = ceilDiv(groups, parts * kMostRowsPerTeam);
+  Expr worthwhile =
+      max(floorDiv(groups, kFewRowsPerTeam), min(groups, ceilDiv(parts, kFewRowsPerTeam)));
+  Expr clusters = max(min(worthwhile, waves * parts), 1);
   if (walk.rowStart != 0) {
     // Rows that lie a multiple of the lanes apart start alike.
     unsigned multiple = std::max(walk.lanes / teams, 1U);
@@ -193,9 +208,9 @@ void emitRowsWithColumnSums(Kernel &kernel, const Walk &walk, const Expr &groups
     kernel.require(rows - 1);
   }
 
-  Partials partials{crossReductionsByPass(plan), plan.reduced, clusters * teams};
+  Partials partials{crossReductionsByPass(plan), plan.reduced | batch, clusters * teams};
   BlockNeeds needs{.cluster = clusterSize(schedule), .resident = residentBlocks(plan, schedule)};
-  Phase phase(kernel, clusters * needs.cluster, schedule.threads, needs);
+  Phase phase(kernel, plan.count(batch) * clusters * needs.cluster, schedule.threads, needs);
   ColumnSums sums(phase, walk, partials, groups);
   if (schedule.steps > 0)
     sums.emitInRegisters();
@@ -214,7 +229,7 @@ void emitRows(Kernel &kernel) {
     kernel.require(walk.vectors() - 1);
     kernel.require(schedule.steps * int64_t(schedule.team) - walk.vectors());
   }
-  Expr groups = ceilDiv(plan.count(plan.kept()), teamsPerBlock(schedule));
+  Expr groups = ceilDiv(plan.count(plan.kept() & ~batchAxes(plan)), teamsPerBlock(schedule));
   if (plan.crossReductions().empty())
     emitSingleRows(kernel, walk, groups);
   else

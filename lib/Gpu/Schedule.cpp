@@ -6,6 +6,7 @@
 #include "Description.h"
 #include "Footprint.h"
 
+#include "thunder/Kernel/Patterns.h"
 #include "thunder/Kernel/Streaming.h"
 
 #include <bit>
@@ -73,6 +74,10 @@ public:
         length(plan.hints(plan.count(plan.reduced))) {}
 
   Schedule choose() const {
+    if (sumsRows(plan))
+      return {.style = Style::Sorted,
+              .threads = kBlock,
+              .lanes = plan.extents.empty() ? 1 : chooseLanes(Style::Sorted)};
     if (plan.ordered)
       return {.style = Style::Serial, .threads = kSmallBlock};
     if (plan.extents.empty())
@@ -94,10 +99,12 @@ public:
     }
 
     double threads = plan.hints(plan.count(plan.allAxes() & ~plan.serial));
+    if (schedule.style == Style::Sorted)
+      threads = threadsToFill;
     if (plan.reduced != 0) {
       double teams = schedule.style == Style::Columns ? kept / schedule.lanes : kept;
       threads = std::min(elements, teams * schedule.team * schedule.parts);
-      if (schedule.steps == 0 && schedule.staged == 0) {
+      if (schedule.steps == 0 && schedule.staged == 0 && !hasNarrowProducts()) {
         bytes += rereadShare(schedule) * (plan.numPasses() - 1) * elements * footprint.loadedBytes;
         bytes += 2 * kRereadShare * elements * stateBytes(plan, plan.crossReductions());
       }
@@ -230,8 +237,28 @@ private:
     return schedule;
   }
 
+  bool hasNarrowProducts() const {
+    return llvm::any_of(plan.nodes, [](const Node &n) { return kernel::isNarrowProduct(n.op); });
+  }
+
+  /// A thread has many sums to combine with its team's, so few threads each load much at a time.
+  Schedule chooseNarrowProducts(Schedule schedule) const {
+    double threads = threadsToFill / 4;
+    double vectors = length / schedule.lanes;
+    double wanted = std::max({vectors / kStepsPerLoop, leastTeam(vectors, threads),
+                              std::min<double>(vectors / 4, kWarpSize)});
+    setTeam(schedule, powerOfTwo(wanted, kBlock));
+    schedule.unroll = std::min(vectorsInFlight(schedule.lanes, 2 * kBytesInFlight),
+                               powerOfTwo(vectors / schedule.team / 2 + 0.5, kMaxUnroll));
+    schedule.parts =
+        partsFor(std::ceil(kept * schedule.team / schedule.threads), threads / schedule.threads);
+    return schedule;
+  }
+
   Schedule chooseRows() const {
     Schedule schedule{.style = Style::Rows, .lanes = chooseLanes(Style::Rows)};
+    if (hasNarrowProducts())
+      return chooseNarrowProducts(schedule);
     if (!plan.crossReductions().empty())
       return chooseRowsWithColumnSums(schedule);
     // One pass gains nothing from holding a row, whose length must then have a limit.

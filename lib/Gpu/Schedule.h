@@ -21,6 +21,8 @@ enum class Style : uint8_t {
   Columns,
   /// A scan or scatter: each thread walks the serial axes in order.
   Serial,
+  /// A `kernel::isRowSum`: the updates are sorted, and each row of the table gathers its own.
+  Sorted,
 };
 
 /// Vectors always run along the plan's last axis.

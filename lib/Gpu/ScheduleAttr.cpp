@@ -3,6 +3,7 @@
 
 #include "thunder/Dialect/Schedules.h"
 #include "thunder/Gpu/Passes.h"
+#include "thunder/Kernel/Patterns.h"
 #include "thunder/Kernel/ScheduleFields.h"
 #include "thunder/Kernel/Streaming.h"
 
@@ -11,7 +12,7 @@
 namespace thunder::gpu {
 namespace {
 
-constexpr StringRef kStyleNames[] = {"elementwise", "tiles", "rows", "columns", "serial"};
+constexpr StringRef kStyleNames[] = {"elementwise", "tiles", "rows", "columns", "serial", "sorted"};
 constexpr unsigned kMaxThreads = 1024;
 constexpr unsigned kMaxTeam = 8 * kMaxThreads;
 constexpr unsigned kMaxUnrolled = 128;
@@ -79,6 +80,10 @@ StringRef whyCannotFollow(const Schedule &s, const kernel::Plan &plan) {
     return reason;
   if (std::max(s.steps, s.unroll) * s.lanes > kMaxUnrolled)
     return "'lanes' times 'steps' or 'unroll' must be at most 128";
+  if (sumsRows(plan) || s.style == Style::Sorted)
+    return sumsRows(plan) && s.style == Style::Sorted && (s.lanes == 1 || !plan.extents.empty())
+               ? ""
+               : "a scatter that adds rows to zeros, and nothing else, takes the style \"sorted\"";
   if (plan.ordered || s.style == Style::Serial)
     return plan.ordered && s.style == Style::Serial
                ? ""

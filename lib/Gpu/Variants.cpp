@@ -40,6 +40,8 @@ void emitStyle(Kernel &kernel) {
     return emitColumns(kernel);
   case Style::Serial:
     return emitSerial(kernel);
+  case Style::Sorted:
+    return emitRowSums(kernel);
   }
 }
 

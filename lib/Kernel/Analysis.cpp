@@ -3,9 +3,11 @@
 
 #include "LoopOrder.h"
 #include "NodeBuilder.h"
+#include "Unroll.h"
 
 #include "thunder/Dialect/Prims.h"
 #include "thunder/Kernel/Accesses.h"
+#include "thunder/Kernel/Patterns.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -19,6 +21,9 @@ constexpr size_t kMaxAxes = 62;
 constexpr size_t kMaxNodesPerOp = 16;
 constexpr size_t kSpareNodes = 1024;
 constexpr size_t kMaxPieces = 4;
+constexpr int64_t kMaxPatch = 9;
+// With fewer, the partial sums of each batch would outweigh its rows.
+constexpr double kLeastRowsInBatch = 64;
 // In the units of `primCost`.
 constexpr unsigned kWorthSharing = 8;
 
@@ -27,6 +32,9 @@ public:
   Analysis(ArrayRef<Operation *> ops, ValueRange inputs, ValueRange outputs, const Hints &hints)
       : ops(ops), inputs(inputs), outputs(outputs),
         reductions(llvm::filter_to_vector(ops, isTrueReduction)) {
+    // The first reduction gives the loop nest its axes.
+    if (auto *product = llvm::find_if(reductions, isNarrowProduct); product != reductions.end())
+      std::iter_swap(reductions.begin(), product);
     plan.hints = hints;
     llvm::append_range(plan.inputs, llvm::map_range(inputs, tensorType));
     llvm::append_range(plan.outputs, llvm::map_range(outputs, tensorType));
@@ -36,6 +44,7 @@ public:
     if (!findOrdered() || !productsStandAlone() || !yieldsEveryWrite())
       return std::nullopt;
     joined = findSharingCat();
+    patch = joined ? ArrayRef<int64_t>() : findPatch();
     llvm::copy_if(anchorSizes(), std::back_inserter(plan.extents),
                   [](const Expr &size) { return size != 1; });
     while (true) {
@@ -52,6 +61,8 @@ public:
       plan.extents[axis] = inner;
       plan.extents.insert(plan.extents.begin() + axis, outer);
     }
+    if (hasNarrowProduct())
+      return finishNarrowProduct();
     orderLoops(plan);
     if (!plan.crossReductions().empty() && plan.reduced != only(plan.extents.size() - 1))
       return std::nullopt;
@@ -59,13 +70,40 @@ public:
         (!llvm::has_single_bit(plan.reduced) ||
          llvm::any_of(plan.stores, [&](const Store &store) { return store.axes != plan.kept(); })))
       return std::nullopt;
-    for (const Store &store : plan.stores)
-      if (store.destination && !canStoreOver(plan, store, *store.destination))
-        return std::nullopt;
-    return std::move(plan);
+    return writesSafely() ? std::optional(std::move(plan)) : std::nullopt;
   }
 
 private:
+  bool writesSafely() const {
+    return llvm::all_of(plan.stores, [&](const Store &store) {
+      return !store.destination || canStoreOver(plan, store, *store.destination);
+    });
+  }
+
+  bool hasNarrowProduct() const {
+    return !reductions.empty() && isNarrowProduct(reductions.front());
+  }
+
+  /// The axes of the first product's short dimension, or else of its long one.
+  AxisSet productAxes(const Placements &placements, bool ofShort) const {
+    Operation *product = reductions.front();
+    ArrayRef<Expr> index = placements.at(product).operandIndex;
+    int64_t dim = product->getAttrOfType<mlir::IntegerAttr>(kNarrowProductAttr).getInt();
+    bool isFirst = (dim + 3 == int64_t(index.size())) == ofShort;
+    return axesOf(index[index.size() - (isFirst ? 3 : 2)]);
+  }
+
+  std::optional<Plan> finishNarrowProduct() {
+    if (!plan.crossReductions().empty() || !writesSafely())
+      return std::nullopt;
+    SmallVector<unsigned> axes = axesIn(narrowAxes);
+    for (unsigned axis : llvm::reverse(axes))
+      unrollKeptAxis(plan, axis, plan.extents[axis].constantTerm());
+    orderLoops(plan);
+    shareNarrowFactor(plan);
+    return std::move(plan);
+  }
+
   /// Whether there is at most one scan or scatter, and no reduction beside it.
   bool findOrdered() {
     auto found = llvm::filter_to_vector(ops, llvm::IsaPred<prims::ScanOp, prims::ScatterAtOp>);
@@ -137,7 +175,51 @@ private:
     return true;
   }
 
+  ArrayRef<int64_t> findPatch() const {
+    for (Operation *op : ops) {
+      auto marked = op->getAttrOfType<mlir::DenseI64ArrayAttr>(kPatchAttr);
+      if (!marked || !reductions.empty() || plan.ordered || outputs.empty())
+        continue;
+      TensorType type = tensorType(op->getResult(0));
+      int64_t pieces = 1;
+      bool fits = marked.size() == type.getRank() && !type.isEmpty();
+      for (auto [size, count] : llvm::zip(type.getSizes(), marked.asArrayRef())) {
+        fits = fits && count > 0 && count <= kMaxPatch / pieces && size.divideExactly(count);
+        pieces *= fits ? count : 1;
+      }
+      if (fits && llvm::all_of(outputs, [&](Value output) {
+            return tensorType(output).getSizes() == type.getSizes() && !destinationOf(output);
+          }))
+        return marked.asArrayRef();
+    }
+    return {};
+  }
+
+  Exprs patchCounts() const {
+    Exprs counts;
+    for (auto [size, count] : llvm::zip(plan.outputs.front().getSizes(), patch))
+      counts.push_back(*size.divideExactly(count));
+    return counts;
+  }
+
+  bool buildPatch(IndexSpace &space, NodeBuilder &builder) {
+    Exprs corner = space.indexOf(plan.allAxes(), patchCounts());
+    for (int64_t piece : llvm::seq(llvm::product_of(patch, int64_t(1)))) {
+      Exprs index = corner;
+      for (auto [place, count] : llvm::zip(index, patch)) {
+        place = place * count + piece % count;
+        piece /= count;
+      }
+      for (auto [number, output, type] : llvm::enumerate(outputs, plan.outputs))
+        plan.stores.push_back({unsigned(number), builder.element(output, index),
+                               linearize(index, type.getStrides()), plan.allAxes()});
+    }
+    return !builder.hasFailed();
+  }
+
   Exprs anchorSizes() {
+    if (!patch.empty())
+      return patchCounts();
     if (joined)
       return Exprs(tensorType(joined.getOperand(0)).getSizes());
     if (plan.ordered && !tensorType(walkedTensor(plan.ordered)).isEmpty())
@@ -161,12 +243,17 @@ private:
 
   bool place(Operation *reduction, IndexSpace &space, Placements &placements) {
     Exprs sizes = walkedSizes(reduction);
-    if (llvm::product_of(sizes, Expr(1)) != plan.count(plan.allAxes()))
+    Expr count = llvm::product_of(sizes, Expr(1));
+    AxisSet axes = plan.allAxes();
+    // A norm of a product's narrow factor is repeated along the long dimension.
+    if (count != plan.count(axes) && hasNarrowProduct() && reduction != reductions.front())
+      axes &= ~productAxes(placements, false);
+    if (count != plan.count(axes))
       return false;
     int64_t last = int64_t(sizes.size()) - 1;
     ArrayRef<int64_t> dims = isReduction(reduction) ? reducedDims(reduction) : ArrayRef(last);
     NodeBuilder::Placement &placement = placements[reduction];
-    placement.operandIndex = space.indexOf(plan.allAxes(), sizes);
+    placement.operandIndex = space.indexOf(axes, sizes);
     for (auto [dim, index] : llvm::enumerate(placement.operandIndex)) {
       if (llvm::is_contained(dims, int64_t(dim)))
         placement.position = placement.position * sizes[dim] + index;
@@ -177,20 +264,28 @@ private:
     return placement.reduced != 0 && (placement.reduced & axesOf(placement.resultIndex)) == 0;
   }
 
-  /// Settles `plan.reduced`, and finds the values that come after a cross reduction.
+  bool canCross(AxisSet axes) const {
+    if ((axes & plan.reduced) != 0 || (crossed != 0 && axes != crossed))
+      return false;
+    return axes == plan.kept() || plan.hints(plan.count(axes)) >= kLeastRowsInBatch;
+  }
+
+  /// Settles `plan.reduced` and `crossed`, and finds the values that come after a cross reduction.
   bool classify(const Placements &placements, llvm::DenseSet<Value> &afterCross) {
     plan.reduced = 0;
     for (const auto &[op, placement] : placements)
       plan.reduced = std::max(plan.reduced, placement.reduced);
+    crossed = 0;
     for (Operation *op : ops) {
       bool follows =
           llvm::any_of(op->getOperands(), [&](Value value) { return afterCross.contains(value); });
       auto placed = placements.find(op);
       if (placed != placements.end()) {
         AxisSet reduced = placed->second.reduced;
-        if (follows || (reduced != plan.reduced && reduced != plan.kept()))
+        if (follows || (reduced != plan.reduced && !canCross(reduced)))
           return false;
         follows = reduced != plan.reduced;
+        crossed = follows ? reduced : crossed;
       }
       if (follows)
         afterCross.insert(op->getResult(0));
@@ -223,6 +318,29 @@ private:
     return !builder.hasFailed();
   }
 
+  /// Every output is a function of the scatter's result at the same place.
+  bool buildRowSum(prims::ScatterAtOp scatter, NodeBuilder &builder,
+                   NodeBuilder::Placement &placement) {
+    // An update that is dropped is not computed, and its checks would not run.
+    if (llvm::any_of(ops, canFail))
+      return false;
+    ArrayRef<Expr> sizes = scatter.getType().getSizes();
+    Exprs &place = placement.resultIndex;
+    place =
+        builder.placeOf(scatter, scatter.getIndices(), scatter.getDims(), placement.operandIndex);
+    if (sizes[0] == 1)
+      place[0] = 0;
+    builder.element(scatter, place);
+    for (auto [number, output, type] : llvm::enumerate(outputs, plan.outputs)) {
+      if (type.getSizes() != sizes)
+        return false;
+      plan.stores.push_back({unsigned(number), builder.element(output, place),
+                             linearize(place, type.getStrides()), plan.allAxes(),
+                             destinationOf(output)});
+    }
+    return !builder.hasFailed();
+  }
+
   bool build(IndexSpace &space) {
     plan.nodes.clear();
     plan.stores.clear();
@@ -233,17 +351,25 @@ private:
       return false;
     if (plan.ordered)
       placeOrdered(space, placements);
+    if (hasNarrowProduct()) {
+      narrowAxes = productAxes(placements, true);
+      if (!plan.count(narrowAxes).isConstant())
+        return false;
+    }
 
     NodeBuilder builder(plan, space, inputs, placements, kSpareNodes + kMaxNodesPerOp * ops.size());
     if (auto scatter = llvm::dyn_cast_if_present<prims::ScatterAtOp>(plan.ordered))
-      return buildScatter(scatter, builder, placements[scatter].operandIndex);
+      return isRowSum(scatter) ? buildRowSum(scatter, builder, placements[scatter])
+                               : buildScatter(scatter, builder, placements[scatter].operandIndex);
     if (joined)
       return buildPieces(space, builder);
+    if (!patch.empty())
+      return buildPatch(space, builder);
     for (auto [number, output, type] : llvm::enumerate(outputs, plan.outputs)) {
       if (type.isEmpty())
         continue;
       Expr count = type.getNumElements();
-      AxisSet axes = afterCross.contains(output)           ? plan.reduced
+      AxisSet axes = afterCross.contains(output)           ? plan.allAxes() & ~crossed
                      : count == plan.count(plan.allAxes()) ? plan.allAxes()
                                                            : plan.kept();
       if (count != plan.count(axes))
@@ -263,6 +389,10 @@ private:
   ValueRange outputs;
   SmallVector<Operation *> reductions;
   prims::CatOp joined;
+  ArrayRef<int64_t> patch;
+  /// What the cross reductions reduce.
+  AxisSet crossed = 0;
+  AxisSet narrowAxes = 0;
   Plan plan;
 };
 

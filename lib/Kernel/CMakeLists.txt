@@ -5,8 +5,10 @@ thunder_library(ThunderKernel
   IndexSpace.cpp
   LoopOrder.cpp
   NodeBuilder.cpp
+  Patterns.cpp
   Plan.cpp
   PlanText.cpp
   ScheduleFields.cpp
   Streaming.cpp
+  Unroll.cpp
   LINK ThunderDialect)

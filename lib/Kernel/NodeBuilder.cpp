@@ -2,6 +2,7 @@
 
 #include "thunder/Dialect/Prims.h"
 #include "thunder/Dialect/Views.h"
+#include "thunder/Kernel/Patterns.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -163,6 +164,14 @@ NodeId NodeBuilder::compute(Operation *op, const Exprs &index) {
     return reduction(op, index);
   if (isa<prims::MatmulOp>(op))
     return product(op, index);
+  if (op == plan.ordered && isRowSum(op)) {
+    const Placement &placement = placements.at(op);
+    refused |= index != placement.resultIndex;
+    return add({.kind = Node::Kind::Scan,
+                .dtype = dtype,
+                .operands = {element(walkedTensor(op), placement.operandIndex)},
+                .op = op});
+  }
   if (isa<prims::ScanOp, prims::ScatterAtOp>(op)) {
     refused |= isa<prims::ScatterAtOp>(op) || op != plan.ordered ||
                index != placements.at(op).operandIndex;

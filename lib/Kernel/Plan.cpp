@@ -63,7 +63,7 @@ Expr Plan::position(AxisSet axes) const {
 SmallVector<NodeId> Plan::reductionsOver(AxisSet axes) const {
   SmallVector<NodeId> found;
   for (auto [id, node] : llvm::enumerate(nodes))
-    if (node.kind == Node::Kind::Reduce && node.reduced == axes)
+    if (node.kind == Node::Kind::Reduce && (node.reduced & ~axes) == 0)
       found.push_back(id);
   return found;
 }

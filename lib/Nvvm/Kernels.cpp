@@ -1,5 +1,7 @@
 #include "Kernels.h"
 
+#include "thunder/Nvvm/Limits.h"
+
 #include "llvm/ADT/SetVector.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/Constants.h"
@@ -44,6 +46,10 @@ llvm::Error checkFunction(llvm::Function &function) {
   for (const llvm::Argument &parameter : function.args())
     if (!parameter.getType()->isPointerTy() && !parameter.getType()->isIntegerTy(64))
       return refuse("has a parameter that is neither a pointer nor an i64");
+  if (function.arg_size() > kMaxParameters)
+    return refuse("has " + llvm::Twine(function.arg_size() * sizeof(int64_t)) +
+                  " bytes of parameters; the limit is " +
+                  llvm::Twine(kMaxParameters * sizeof(int64_t)));
   uint64_t sharedBytes = 0;
   for (const llvm::GlobalVariable *array : sharedArraysOf(function))
     sharedBytes = llvm::alignTo(sharedBytes, alignmentOf(*array)) + bytesOf(*array);

@@ -90,7 +90,7 @@ const Stage kStages[] = {
     {"fuse", onFunctions<createFusePass, createOverlapCollectivesPass, createDonatePass>},
     {"outline", onModule<createOutlinePass>},
     {"schedule", addScheduling},
-    {"lower", onModule<cpu::createCpuLowerPass, gpu::createGpuLowerPass>},
+    {"lower", onModule<cpu::createCpuLowerPass, gpu::createGpuLowerPass, gpu::createGpuBundlePass>},
     {"to-llvm", onModule<cpu::createCpuToLLVMPass, nvvm::createGpuToNvvmPass>},
     {"link", addLinking},
     {"plan-buffers", onFunctions<createPlanBuffersPass>},

@@ -1,4 +1,5 @@
 thunder_library(ThunderTransforms
+  Bundles.cpp
   Claim.cpp
   DeclaredExecutor.cpp
   Decompose.cpp
@@ -12,6 +13,7 @@ thunder_library(ThunderTransforms
   Outline.cpp
   OverlapCollectives.cpp
   PlaceWrites.cpp
+  ProductFactors.cpp
   Regions.cpp
   Retarget.cpp
   RetargetAttention.cpp

@@ -62,6 +62,8 @@ struct Fuse : impl::FusePassBase<Fuse> {
     rewrite(graph, fusion, roots, regions);
     placeWrites(graph, hints, regions);
     groupRuns(graph, regions);
+    if (merge)
+      bundleKernels(graph, hints);
   }
 };
 

@@ -158,8 +158,9 @@ bool FusionGraph::tryMerge(unsigned unit, unsigned partner) {
     return false;
   Unit merged = combine(early, late);
   if (merged.ops.size() > kMaxKernelOps ||
-      merged.inputs.size() + merged.outputs.size() > kMaxKernelTensors || !estimate(merged) ||
-      merged.nanoseconds >= units[early].nanoseconds + units[late].nanoseconds)
+      merged.inputs.size() + merged.outputs.size() > kMaxKernelTensors ||
+      !fitsArguments(*merged.fuser, merged.ops, merged.inputs.size() + merged.outputs.size()) ||
+      !estimate(merged) || merged.nanoseconds >= units[early].nanoseconds + units[late].nanoseconds)
     return false;
 
   units[unit] = std::move(merged);

@@ -3,7 +3,7 @@
 #include "thunder/Dialect/Aliases.h"
 #include "thunder/Dialect/Prims.h"
 #include "thunder/Dialect/Views.h"
-#include "thunder/Kernel/Plan.h"
+#include "thunder/Kernel/Patterns.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -38,6 +38,8 @@ bool canMultiplyInPlace(mlir::OpOperand &use) {
                       [&](const Expr &stride) { return llvm::is_contained(boundaries, stride); });
 }
 
+bool scattersInPlace(Operation *op) { return isa<prims::ScatterAtOp>(op) && !kernel::isRowSum(op); }
+
 } // namespace
 
 FusionRoots::FusionRoots(mlir::Block &graph, const kernel::Hints &hints) : hints(hints) {
@@ -50,6 +52,15 @@ FusionRoots::FusionRoots(mlir::Block &graph, const kernel::Hints &hints) : hints
     if (!llvm::is_contained(executors, owner))
       executors.push_back(owner);
   }
+  do
+    decide(graph);
+  while (dropCostlyNorms(graph));
+}
+
+void FusionRoots::decide(mlir::Block &graph) {
+  roots = aliases = fallible = checked = withinProducts = {};
+  cones.clear();
+  findProductFactors(graph);
   for (Operation &op : graph)
     if (fuserOf(&op))
       requireInMemory(&op);
@@ -61,7 +72,7 @@ FusionRoots::FusionRoots(mlir::Block &graph, const kernel::Hints &hints) : hints
 
 bool FusionRoots::isInlined(Value operand, Operation *user) const {
   Operation *producer = operand.getDefiningOp();
-  bool isDestination = isa<prims::ScatterAtOp>(user) && operand == user->getOperand(0);
+  bool isDestination = scattersInPlace(user) && operand == user->getOperand(0);
   return fuserOf(producer) == fuserOf(user) && !isRoot(producer) && !isDestination;
 }
 
@@ -70,9 +81,10 @@ void FusionRoots::requireInMemory(Operation *op) {
   auto isOutside = [&](mlir::OpOperand &use) {
     return fuserOf(use.getOwner()) != fuserOf(op) ||
            (isa<prims::MatmulOp>(use.getOwner()) && !canMultiplyInPlace(use)) ||
-           (isa<prims::ScatterAtOp>(use.getOwner()) && use.getOperandNumber() == 0);
+           (scattersInPlace(use.getOwner()) && use.getOperandNumber() == 0);
   };
-  if (isReduction(op) || isa<prims::ScanOp, prims::ScatterAtOp, prims::MatmulOp>(op))
+  if ((isReduction(op) && !withinProducts.contains(op)) ||
+      isa<prims::ScanOp, prims::ScatterAtOp, prims::MatmulOp>(op))
     roots.insert(op);
   // A product reads each element of its operands many times.
   if (isa<prims::MatmulOp>(op))
@@ -135,8 +147,19 @@ FusionRoots::Cone FusionRoots::gatherCone(Operation *op) const {
     cone.cost += inner.cost * times;
     cone.size += inner.size * times;
     reads.insert_range(inner.reads);
+    cone.symbols.insert(inner.symbols.begin(), inner.symbols.end());
   }
   cone.reads = reads.takeVector();
+  if (abilitiesOf(*fuserOf(op)).maxArguments != SIZE_MAX)
+    kernel::collectSymbols(op, cone.symbols);
+  return cone;
+}
+
+FusionRoots::Cone FusionRoots::coneOfLoad(Operation *view, Operation *source) const {
+  Cone cone{.size = 1, .reads = {source->getResult(0)}};
+  if (abilitiesOf(*fuserOf(source)).maxArguments != SIZE_MAX)
+    for (; view != source; view = view->getOperand(0).getDefiningOp())
+      kernel::collectSymbols(view, cone.symbols);
   return cone;
 }
 
@@ -157,7 +180,7 @@ void FusionRoots::limitRecomputation(Operation *op) {
     roots.insert(source);
     for (Operation *view = operand.getDefiningOp(); view != source;
          view = view->getOperand(0).getDefiningOp())
-      cones[view] = Cone{.size = 1, .reads = {source->getResult(0)}};
+      cones[view] = coneOfLoad(view, source);
   };
 
   Operation *producer = op->getNumOperands() > 0 ? op->getOperand(0).getDefiningOp() : nullptr;
@@ -166,6 +189,10 @@ void FusionRoots::limitRecomputation(Operation *op) {
     bool repeats = isa<prims::BroadcastInDimOp, prims::StridedViewOp, prims::IndexOp>(op) &&
                    hints(tensorType(op->getResult(0)).getNumElements()) >
                        hints(tensorType(first).getNumElements());
+    if (withinProducts.contains(op))
+      repeats &= !withinProducts.contains(producer) &&
+                 hints(tensorType(op->getResult(0)).getNumElements()) >
+                     kernel::kMostNarrowRows * hints(tensorType(first).getNumElements());
     // Eager would raise for a bad element even if nothing reads it.
     bool skipsChecks = isa<prims::SliceOp, prims::StridedViewOp, prims::IndexOp, prims::PadOp,
                            prims::UpdateSliceOp>(op) &&
@@ -205,13 +232,21 @@ void FusionRoots::limitRecomputation(Operation *op) {
     }
     cone = gatherCone(op);
   }
+  // Room is left for a result, and for a destination that it may be written to as well.
+  constexpr size_t kResultArguments = 3;
+  if (cone.reads.size() + cone.symbols.size() + kResultArguments >
+      abilitiesOf(*fuserOf(op)).maxArguments) {
+    llvm::for_each(op->getOperands(), store);
+    cone = gatherCone(op);
+  }
 
-  bool isShared = !op->use_empty() && !llvm::all_equal(op->getUsers());
+  bool isShared =
+      !op->use_empty() && !llvm::all_equal(op->getUsers()) && !withinProducts.contains(op);
   if (isShared && !isCheapToRepeat(op, cone)) {
     Operation *source = viewed(op);
     if (fuserOf(source) == fuserOf(op)) {
       roots.insert(source);
-      cone = Cone{.size = 1, .reads = {source->getResult(0)}};
+      cone = coneOfLoad(op, source);
     }
   }
   cones[op] = cone;

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "thunder/Executors/Executor.h"
+#include "thunder/Executors/Abilities.h"
 #include "thunder/Kernel/Hints.h"
+
+#include <set>
 
 namespace thunder {
 
@@ -28,13 +30,18 @@ private:
     unsigned cost = 0;
     unsigned size = 0;
     SmallVector<Value, 4> reads;
+    std::set<Expr> symbols;
   };
 
+  void decide(mlir::Block &graph);
+  void findProductFactors(mlir::Block &graph);
+  bool dropCostlyNorms(mlir::Block &graph);
   bool isInlined(Value operand, Operation *user) const;
   void requireInMemory(Operation *op);
   void finishBeforeWrites(mlir::Block &graph);
   void limitRecomputation(Operation *op);
   Cone gatherCone(Operation *op) const;
+  Cone coneOfLoad(Operation *view, Operation *source) const;
   bool isCheapToRepeat(Operation *op, const Cone &cone) const;
 
   const kernel::Hints &hints;
@@ -46,6 +53,10 @@ private:
   llvm::DenseSet<Operation *> fallible;
   llvm::DenseSet<Operation *> checked;
   llvm::DenseMap<Operation *, Cone> cones;
+  /// What narrow products compute afresh whatever it costs: their factors in full size, and the
+  /// norms in front of them, save for the reductions in `storedNorms`.
+  llvm::DenseSet<Operation *> withinProducts;
+  llvm::DenseSet<Operation *> storedNorms;
 };
 
 } // namespace thunder

@@ -3,6 +3,7 @@
 #include "thunder/Dialect/Aliases.h"
 #include "thunder/Dialect/Prims.h"
 #include "thunder/Dialect/Views.h"
+#include "thunder/Kernel/Patterns.h"
 
 #include "llvm/ADT/StringSwitch.h"
 
@@ -208,6 +209,13 @@ void narrowWrites(mlir::Block &graph) {
     if (!(writesView || (scatter && !isWrittenBackAtOnce(scatter))) || !isFusers(&op))
       continue;
     OpBuilder builder(&op);
+    if (kernel::isRowSum(&op) && abilitiesOf(*findExecutor(claimantOf(&op))).sumsRows) {
+      // Zeros that nothing else uses stay within the kernel.
+      Operation *zeros = builder.clone(*op.getOperand(0).getDefiningOp());
+      claim(zeros, claimantOf(&op));
+      op.setOperand(0, zeros->getResult(0));
+      continue;
+    }
     TensorType type = tensorType(op.getResult(0));
     auto copy = prims::CloneOp::create(
         builder, op.getLoc(), scatter ? type : type.withSizes(type.getSizes()), op.getOperand(0));

@@ -110,6 +110,8 @@ private:
     SmallVector<Operation *> ops(llvm::make_pointer_range(body.without_terminator()));
     // A kernel that fails goes on with made-up values, which must not reach the caller's tensor.
     return llvm::all_of(ops, [](Operation *op) { return isPrim(op) && !kernel::canFail(op); }) &&
+           fitsArguments(*findExecutor(draft.getExecutor())->asFuser(), ops,
+                         body.getNumArguments() + body.getTerminator()->getNumOperands()) &&
            kernel::analyze(ops, body.getArguments(), body.getTerminator()->getOperands(), hints);
   }
 

@@ -3,7 +3,7 @@
 #include "DeclaredExecutor.h"
 
 #include "thunder/Dialect/Traits.h"
-#include "thunder/Kernel/Plan.h"
+#include "thunder/Kernel/Patterns.h"
 #include "thunder/Trace/Regions.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -55,6 +55,11 @@ SmallVector<Value> inputsOf(ArrayRef<Operation *> ops) {
       if (!members.contains(operand.getDefiningOp()))
         inputs.insert(operand);
   return inputs.takeVector();
+}
+
+bool fitsArguments(const Fuser &fuser, ArrayRef<Operation *> ops, size_t tensors) {
+  size_t limit = abilitiesOf(fuser).maxArguments;
+  return limit == SIZE_MAX || kernel::countArguments(ops, tensors) <= limit;
 }
 
 RegionOp RegionMaker::wrap(OpBuilder &builder, const Executor &executor, ArrayRef<Operation *> ops,

@@ -1,7 +1,8 @@
 #pragma once
 
 #include "thunder/Dialect/GraphOps.h"
-#include "thunder/Executors/Executor.h"
+#include "thunder/Executors/Abilities.h"
+#include "thunder/Kernel/Hints.h"
 
 #include "llvm/ADT/StringMap.h"
 
@@ -9,6 +10,9 @@ namespace thunder {
 
 /// The values that `ops` use and do not define, in order of first use.
 SmallVector<Value> inputsOf(ArrayRef<Operation *> ops);
+
+/// Whether a kernel of `ops`, with that many operands and results, is within the fuser's limit.
+bool fitsArguments(const Fuser &fuser, ArrayRef<Operation *> ops, size_t tensors);
 
 using Run = SmallVector<Operation *>;
 
@@ -32,5 +36,8 @@ private:
 
 /// Groups each run of ops that belongs to an executor with regions, other than a fuser.
 void groupRuns(mlir::Block &graph, RegionMaker &regions);
+
+/// Moves kernels that may run at the same time next to each other, and marks them as a bundle.
+void bundleKernels(mlir::Block &graph, const kernel::Hints &hints);
 
 } // namespace thunder

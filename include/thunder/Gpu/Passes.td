@@ -39,3 +39,11 @@ def GpuLowerPass : Pass<"thunder-gpu-lower", "::mlir::ModuleOp"> {
     of a block.
   }];
 }
+
+def GpuBundlePass : Pass<"thunder-gpu-bundle", "::mlir::ModuleOp"> {
+  let summary = "Makes one launch of neighbouring ones that have the same `thunder.bundle`";
+  let description = [{
+    Each member gets a range of the blocks, and keeps the code that was generated for it. Members
+    need static sizes and blocks of one size, and their parameters must fit in 4 KB together.
+  }];
+}
