@@ -419,6 +419,9 @@ FailureOr<Plan> analyzeFunction(Operation *op) {
   }
   std::optional<Plan> plan =
       analyze(ops, body.getArguments(), body.getTerminator()->getOperands(), Hints(op));
+  if (!plan && op->hasAttr(kKernelAttr) && !op->hasAttr(kScheduleAttr))
+    return op->emitOpError()
+           << "is a bundle of kernels, and has no plan; compile with bundle=false";
   if (!plan)
     return op->emitOpError() << "holds ops that no single loop nest can compute";
   return std::move(*plan);

@@ -37,6 +37,8 @@ struct PipelineOptions : mlir::PassPipelineOptions<PipelineOptions> {
   Option<bool> candidates{*this, "candidates", llvm::cl::desc("List the schedules worth timing")};
   Option<std::string> draws{*this, "draws",
                             llvm::cl::desc("Who draws a GPU's random numbers: philox or aten")};
+  Option<bool> bundle{*this, "bundle", llvm::cl::desc("Let independent GPU kernels share a launch"),
+                      llvm::cl::init(true)};
   Option<std::string> until{*this, "until", llvm::cl::desc("The last stage to run")};
 };
 
@@ -77,6 +79,12 @@ void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
   passes.addNestedPass<FuncOp>(gpu::createGpuSchedulePass({.candidates = options.candidates}));
 }
 
+void addLowering(OpPassManager &passes, const PipelineOptions &options) {
+  onModule<cpu::createCpuLowerPass, gpu::createGpuLowerPass>(passes, options);
+  if (options.bundle)
+    passes.addPass(gpu::createGpuBundlePass());
+}
+
 void addLinking(OpPassManager &passes, const PipelineOptions &options) {
   passes.addPass(cpu::createCpuLinkPass({.threads = options.threads}));
   passes.addPass(nvvm::createGpuLinkPass(
@@ -90,7 +98,7 @@ const Stage kStages[] = {
     {"fuse", onFunctions<createFusePass, createOverlapCollectivesPass, createDonatePass>},
     {"outline", onModule<createOutlinePass>},
     {"schedule", addScheduling},
-    {"lower", onModule<cpu::createCpuLowerPass, gpu::createGpuLowerPass, gpu::createGpuBundlePass>},
+    {"lower", addLowering},
     {"to-llvm", onModule<cpu::createCpuToLLVMPass, nvvm::createGpuToNvvmPass>},
     {"link", addLinking},
     {"plan-buffers", onFunctions<createPlanBuffersPass>},

@@ -1,6 +1,10 @@
 // RUN: thunder-opt %s --split-input-file --thunder-pipeline='executors=nvvm until=lower' > %t
 // RUN: FileCheck %s < %t
 // RUN: thunder-opt %t --split-input-file --thunder-pipeline='executors=nvvm' -o /dev/null
+// RUN: thunder-opt %s --split-input-file --thunder-pipeline='executors=nvvm bundle=false until=lower' \
+// RUN:   | FileCheck %s --check-prefix=APART
+// APART-COUNT-3: thunder.launch
+// APART-NOT: _bundle
 
 !a = !thunder.tensor<[8192], f32, "cuda:0">
 !b = !thunder.tensor<[5120], f32, "cuda:0">

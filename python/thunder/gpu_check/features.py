@@ -115,7 +115,7 @@ def optimizer_step(device: str, dtype: torch.dtype) -> str:
     with thunder.record_graphs() as graphs:
         ours = trained(lambda step: torch.compile(step, backend="thunder"), dtype)
     expect_close(0, ours, *(trained(lambda step: step, each) for each in (dtype, torch.float64)))
-    operations = graphs[-1].operations("outline") if graphs else []
+    operations = graphs[-1].operations() if graphs else []
     launches = sum(op.label.startswith("nvFusion") for op in operations)
     if left := sorted(
         {op.target for op in operations if op.executor == "torch" and "_foreach" in op.target}

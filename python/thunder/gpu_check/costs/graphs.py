@@ -37,7 +37,7 @@ def _compile(name: str, module: _C.Module, arch: str) -> _Compiled:
         raise ValueError(f"{arch!r} is not an architecture such as sm_90")
     gpu.expose_cuda_packages()
     module.run(f"thunder-gpu-target{{arch={arch}}}" if arch else "thunder-gpu-target")
-    module.run(f"thunder-pipeline{{executors={gpu.EXECUTOR} until=to-llvm}}")
+    module.run(f"thunder-pipeline{{executors={gpu.EXECUTOR} bundle=false until=to-llvm}}")
     twin = _C.Module(module.mlir())
     twin.run("thunder-gpu-link{emulate=true}")
     module.run("thunder-gpu-link{split=true}")
