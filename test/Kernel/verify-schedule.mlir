@@ -20,7 +20,7 @@ func.func private @of_another_style() attributes {thunder.executor = "cpu", thun
 
 // -----
 
-// expected-error @+1 {{the unknown style "dots"; its executor's styles are elementwise, tiles, rows, columns, serial}}
+// expected-error @+1 {{the unknown style "dots"; its executor's styles are elementwise, tiles, rows, columns, serial, sorted}}
 func.func private @unknown_style() attributes {thunder.executor = "nvvm", thunder.schedule = {style = "dots"}}
 
 // -----
