@@ -17,6 +17,7 @@ _INTEGER = re.compile(r"-?0x[0-9a-f]+")
 _COMPARISONS = {
     name: getattr(operator, name.lower()) for name in ("EQ", "NE", "LT", "LE", "GT", "GE")
 }
+_HUGE_ANGLE = "105615"
 _JOINS = {"AND": operator.and_, "OR": operator.or_, "XOR": operator.xor}
 
 
@@ -169,6 +170,14 @@ def _compare(op: Instruction) -> Rule:
     return _plain(op, compute, words)
 
 
+def _compare_floats(op: Instruction) -> Rule | None:
+    """Only libdevice's test for a sine's huge argument, which data is taken not to have."""
+    if op.sources[1] != _HUGE_ANGLE or not op.has("AND"):
+        return None
+    holds = int(op.modifiers[0].startswith("L"))
+    return Rule([(op.sources[2], 1)], lambda other: (holds & other, 1 - holds & other))
+
+
 def _extreme(op: Instruction) -> Rule | None:
     if len(op.results) > 1 or op.has("S16x2", "U16x2", "RELU"):
         return None
@@ -280,6 +289,7 @@ _RULES: dict[str, Callable[[Instruction], Rule | None]] = {
     "PLOP3": _predicate_logic,
     "SHF": _funnel_shift,
     "ISETP": _compare,
+    "FSETP": _compare_floats,
     "PRMT": _permute,
     "SGXT": _extend,
     "P2R": _pack_predicates,

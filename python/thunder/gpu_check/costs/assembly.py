@@ -21,6 +21,8 @@ class MachineCode:
     spilled_bytes: int
     shared_bytes: int
     sass: str
+    literals: bytes
+    """The second constant bank, where older architectures keep wide constants."""
 
 
 def find_tool(*names: str) -> str:
@@ -55,6 +57,15 @@ def _figure(log: str, phrase: str) -> int:
     return int(found[1]) if found else 0
 
 
+def _data(section: str) -> bytes:
+    sizes = {"byte": 1, "short": 2, "word": 4, "dword": 8}
+    return b"".join(
+        int(item, 16).to_bytes(sizes[kind], "little") if item[:2] == "0x" else bytes(sizes[kind])
+        for kind, items in re.findall(r"\.(byte|short|word|dword)\s+(.*)", section)
+        for item in items.split(", ")
+    )
+
+
 def assemble(texts: Sequence[str], kernels: Sequence[str], arch: int) -> dict[str, MachineCode]:
     """The code of `kernels`, from texts that share no name. The disassembler starts slowly."""
     if not kernels:
@@ -66,15 +77,16 @@ def assemble(texts: Sequence[str], kernels: Sequence[str], arch: int) -> dict[st
         source, cubin = Path(folder, "kernels.ptx"), Path(folder, "kernels.cubin")
         source.write_text("".join([newest, _END_OF_HEADER, *bodies]))
         log = _run(ptxas, "-v", f"-arch=sm_{arch}", "-e", ",".join(kernels), source, "-o", cubin)
-        listing = _run(find_tool("nvdisasm"), "-c", "-ndf", cubin).stdout
+        listing = _run(find_tool("nvdisasm"), "-ndf", cubin).stdout
     logs = _sections(log.stderr, r"Compiling entry function '(\w+)'")
-    code = _sections(listing, r"\.section\s+\.text\.(\w+)")
+    sections = _sections(listing, r"\.section\s+([\w.]+)")
     return {
         name: MachineCode(
             _figure(logs[name], "registers"),
             _figure(logs[name], "bytes spill stores"),
             _figure(logs[name], "bytes smem"),
-            code[name],
+            sections[f".text.{name}"],
+            _data(sections.get(f".nv.constant2.{name}", "")),
         )
         for name in kernels
     }

@@ -7,7 +7,7 @@ from functools import cached_property
 _LINE = re.compile(r"^(?:(\S+):|\s+/\*[0-9a-f]+\*/\s+(?:@(\S+)\s+)?([\w.]+)\s*(.*?)\s*;)", re.M)
 _REGISTER = re.compile(r"U?R(\d+|Z)")
 _PREDICATE = re.compile(r"!?U?P(\d|T)")
-_CONSTANT = re.compile(r"c\[0x0\]\[(0x[0-9a-f]+|U?RZ)\]")
+_CONSTANT = re.compile(r"c\[0x([02])\]\[(0x[0-9a-f]+|U?RZ)\]")
 _NAMES = re.compile(r"\bU?[RP]\d+")
 _DOUBLE_RESULTS = ("DADD", "DMUL", "DFMA")
 _WITHOUT_RESULTS = ("BRA", "BRX", "CALL", "RET", "EXIT", "WARPSYNC", "BAR", "NANOSLEEP")
@@ -17,17 +17,17 @@ def is_predicate(operand: str) -> bool:
     return _PREDICATE.fullmatch(operand) is not None
 
 
-def constant_name(offset: int) -> str:
-    """A word of the constant bank counts as a register."""
-    return f"c{offset}"
+def constant_name(offset: int, bank: int = 0) -> str:
+    """A word of a constant bank counts as a register."""
+    return f"c{bank}:{offset}"
 
 
 def words_of(operand: str, count: int) -> list[str]:
     """The names of `count` consecutive words from a register or a constant, without its sign."""
     bare = operand.lstrip("-~!")
     if constant := _CONSTANT.fullmatch(bare):
-        offset = 0 if constant[1].endswith("Z") else int(constant[1], 16)
-        return [constant_name(offset + 4 * word) for word in range(count)]
+        offset = 0 if constant[2].endswith("Z") else int(constant[2], 16)
+        return [constant_name(offset + 4 * word, int(constant[1])) for word in range(count)]
     if (register := _REGISTER.fullmatch(bare)) and register[1] != "Z":
         stem = bare.removesuffix(register[1])
         return [f"{stem}{int(register[1]) + word}" for word in range(count)]

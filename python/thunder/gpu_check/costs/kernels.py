@@ -111,7 +111,7 @@ def _phase_cost(
         if missed < _STREAMED * flow.sectors * SECTOR_BYTES * scale
     }
     warp = walk.walk(
-        code.sass,
+        code,
         walk.Launch(
             gpu.arch,
             blocks,

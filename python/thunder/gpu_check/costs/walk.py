@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from thunder.gpu_check.costs.arithmetic import MASK, Registers, reader, rule_of
+from thunder.gpu_check.costs.assembly import MachineCode
 from thunder.gpu_check.costs.instructions import (
     Instruction,
     constant_name,
@@ -73,13 +74,13 @@ def _entry_registers(launch: Launch, block: int, thread: int) -> Registers:
 
 def _unpack_predicates(op: Instruction) -> Step:
     source, _, byte = op.operands[1].partition(".B")
+    first = 8 * int(byte or 0)
     bits = [bit for bit in range(7) if int(op.operands[2], 16) >> bit & 1]
 
     def step(registers: Registers) -> None:
         word = registers.get(source)
         for bit in bits:
-            known = isinstance(word, int)
-            registers[f"P{bit}"] = word >> 8 * int(byte or 0) + bit & 1 if known else word  # type: ignore[operator]
+            registers[f"P{bit}"] = word >> first + bit & 1 if isinstance(word, int) else word
 
     return step
 
@@ -127,8 +128,12 @@ def _merge(one: Registers | None, other: Registers) -> Registers:
 
 
 class _Kernel:
-    def __init__(self, sass: str, launch: Launch) -> None:
-        self.code, self.labels = parse(sass)
+    def __init__(self, code: MachineCode, launch: Launch) -> None:
+        self.code, self.labels = parse(code.sass)
+        self.literals: Registers = {
+            constant_name(offset, 2): int.from_bytes(code.literals[offset : offset + 4], "little")
+            for offset in range(0, len(code.literals), 4)
+        }
         self.launch = launch
         self.doubts: set[str] = set()
         self.guards = [reader(op.guard) if op.guard else None for op in self.code]
@@ -159,7 +164,7 @@ class _Thread:
         self.clock = 0.0
         self.arrivals: dict[str, float] = {}
         self.stayed: set[int] = set()
-        self.run(0, _entry_registers(kernel.launch, block, thread))
+        self.run(0, kernel.literals | _entry_registers(kernel.launch, block, thread))
 
     def run(self, start: int, registers: Registers) -> Registers:
         """Until every way has ended or returned. The hindmost goes first, so ways meet again."""
@@ -238,9 +243,7 @@ class _Thread:
     def guess(self, position: int, target: int, cause: int | str | None) -> Sequence[int]:
         kernel, after = self.kernel, position + 1
         if target > position:
-            # Only the reduction of a sine's huge argument has a local array.
-            skipped = kernel.code[after:target]
-            if kernel.is_slow_path(after, target) or any(op.opcode == "STL" for op in skipped):
+            if kernel.is_slow_path(after, target):
                 return [target]
             if kernel.is_slow_path(target, len(kernel.code)):
                 return [after]
@@ -269,9 +272,9 @@ def _sampled_warps(launch: Launch) -> list[tuple[int, int]]:
     ]
 
 
-def walk(sass: str, launch: Launch) -> WarpCost:
+def walk(code: MachineCode, launch: Launch) -> WarpCost:
     """A warp issues an instruction as often as the busier of its first and last lanes."""
-    kernel = _Kernel(sass, launch)
+    kernel = _Kernel(code, launch)
     opcodes: Counter[str] = Counter()
     round_trips = loaded_bytes = 0.0
     count = executed = 0
