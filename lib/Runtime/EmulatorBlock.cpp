@@ -29,14 +29,8 @@ ClusterRunner::ClusterRunner(const EmulatedLaunch &launch, Order order, GlobalMe
       memory(launch, std::ssize(peers)), substitute(substitute),
       warps((threads + kWarpSize - 1) / kWarpSize), freeStacks(threads * peers.size()) {
   std::iota(freeStacks.rbegin(), freeStacks.rend(), 0);
-  load = [](EmulatorHooks *hooks, uint64_t address, uint64_t bytes, uint64_t alignment) {
-    return runnerOf(hooks).access(address, bytes, alignment, /*isStore=*/false,
-                                  __builtin_return_address(0));
-  };
-  store = [](EmulatorHooks *hooks, uint64_t address, uint64_t bytes, uint64_t alignment) {
-    return runnerOf(hooks).access(address, bytes, alignment, /*isStore=*/true,
-                                  __builtin_return_address(0));
-  };
+  load = access</*IsStore=*/false>;
+  store = access</*IsStore=*/true>;
   barrier = [](EmulatorHooks *hooks, int32_t site) {
     runnerOf(hooks).suspend(State::AtBarrier, site);
   };
@@ -203,13 +197,17 @@ void ClusterRunner::suspend(State state, int32_t site) {
   thunderSwitchFiber(&self.continuation, scheduler);
 }
 
-void *ClusterRunner::access(uint64_t address, uint64_t bytes, uint64_t alignment, bool isStore,
-                            const void *site) {
-  Access made{address, bytes, alignment, isStore, int16_t(thread), rank};
-  void *place = memory.locate(made);
+template <bool IsStore>
+void *ClusterRunner::access(EmulatorHooks *hooks, uint64_t address, uint64_t bytes,
+                            uint64_t alignment) {
+  ClusterRunner &self = runnerOf(hooks);
+  Access made{address, bytes, alignment, IsStore, int16_t(self.thread), self.rank};
+  void *place = self.memory.locate(made);
   if (!place)
-    suspend(State::Faulted);
-  return substitute && address < abi::kFirstSharedWindow ? substitute->redirect(made, site) : place;
+    self.suspend(State::Faulted);
+  if (self.substitute && address < abi::kFirstSharedWindow)
+    return self.substitute->redirect(made, __builtin_return_address(0));
+  return place;
 }
 
 } // namespace thunder::runtime::emulator

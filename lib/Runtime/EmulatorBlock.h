@@ -83,8 +83,8 @@ private:
     return static_cast<ClusterRunner &>(*hooks);
   }
   void suspend(State state, int32_t site = 0);
-  void *access(uint64_t address, uint64_t bytes, uint64_t alignment, bool isStore,
-               const void *site);
+  template <bool IsStore>
+  static void *access(EmulatorHooks *hooks, uint64_t address, uint64_t bytes, uint64_t alignment);
 
   const abi::EmulatedKernel &kernel;
   const int64_t *arguments;

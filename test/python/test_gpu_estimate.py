@@ -270,3 +270,18 @@ def test_bad_arguments(capsys, words, message):
         command.main(["--estimate", *words])
     assert stop.value.code != 0
     assert message in capsys.readouterr().err
+
+
+def test_a_model_on_the_meta_device_takes_no_memory():
+    with torch.device("meta"):
+        model, x = torch.nn.LayerNorm(1024).requires_grad_(False), torch.randn(1 << 24, 1024)
+    [graph] = estimate(model, x).graphs
+    assert graph.fewest_bytes == 2 * x.nbytes + 2 * 4096
+    assert graph.kernels[0].bytes_over_fewest < 1.01
+    assert model.weight.is_meta
+
+
+def test_a_kernel_that_cannot_be_sampled_says_why():
+    x = torch.ones(64, dtype=torch.int64)
+    [kernel] = estimate(lambda a, b: a // b, x, x.clone()).graphs[0].kernels
+    assert "ZeroDivisionError" in kernel.flags["failed"]

@@ -267,7 +267,10 @@ def gpt2_mixed(rows: int) -> Example:
 
     sizes = _encoder_sizes(rows, vocab_size=50257)
     config = GPT2Config(use_cache=False, bos_token_id=0, eos_token_id=0, **sizes)
-    return _language_model(GPT2LMHeadModel(config), rows, 50257, (8, 1024))
+    model: Any = GPT2LMHeadModel(config)
+    # Left to choose this itself, it logs a warning, which breaks the graph.
+    model.loss_type = "ForCausalLM"
+    return _language_model(model, rows, 50257, (8, 1024))
 
 
 @_model(mixed=True, training_mode=True)

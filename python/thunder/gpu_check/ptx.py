@@ -1,14 +1,17 @@
 """Compiles functions for a GPU that need not be there."""
 
+import copy
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import torch
+from torch import nn
 from torch._functorch import config as aot_config
 from torch._subclasses import FakeTensorMode
 from torch.fx import GraphModule
+from torch.utils._pytree import tree_leaves, tree_map
 
 import thunder
 from thunder import _C, gpu
@@ -16,12 +19,32 @@ from thunder.backend import thunder_backend
 from thunder.benchmarks.workloads import GPU_ROWS, Workload
 
 
+def _fake_for_meta(function: Any, args: Sequence[Any]) -> tuple[Any, Sequence[Any]]:
+    """A copy of a module and of arguments on the meta device, with fake CPU tensors instead.
+
+    Models cannot be built of those at once: their initializers read values.
+    """
+    is_module = isinstance(function, nn.Module)
+    own = [*function.parameters(), *function.buffers()] if is_module else []
+    fakes: dict[int, Any] = {}
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        for tensor in (*own, *tree_leaves(args)):
+            if isinstance(tensor, torch.Tensor) and tensor.is_meta:
+                fake = torch.empty_strided(tensor.shape, tensor.stride(), dtype=tensor.dtype)
+                is_parameter = isinstance(tensor, nn.Parameter)
+                fake = nn.Parameter(fake, tensor.requires_grad) if is_parameter else fake
+                fakes[id(tensor)] = fake.requires_grad_(tensor.requires_grad)
+    if any(id(tensor) in fakes for tensor in own):
+        function = copy.deepcopy(function, dict(fakes))
+    return function, tree_map(lambda leaf: fakes.get(id(leaf), leaf), args)
+
+
 def capture_for_cuda(
     function: Callable[..., Any], *args: Any, dynamic: bool = False, fullgraph: bool = True
 ) -> dict[str, _C.Module]:
     """The forward and backward graphs of one call on CPU tensors, moved to a CUDA device.
 
-    PyTorch traces no backward for a device that it lacks. The tensors may be fake ones.
+    PyTorch traces no backward for a device that it lacks. The tensors may be fake or meta ones.
     """
 
     def record_only(module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
@@ -29,9 +52,10 @@ def capture_for_cuda(
             thunder_backend(module, inputs, options={"executors": [gpu.EXECUTOR]})
         return module.forward
 
+    function, leaves = _fake_for_meta(function, args)
     torch.compiler.reset()
     with thunder.record_graphs() as graphs:
-        torch.compile(function, backend=record_only, fullgraph=fullgraph, dynamic=dynamic)(*args)
+        torch.compile(function, backend=record_only, fullgraph=fullgraph, dynamic=dynamic)(*leaves)
     gpu.expose_cuda_packages()
     modules: dict[str, _C.Module] = {}
     seen: Counter[str] = Counter()
@@ -54,8 +78,7 @@ def capture_workload(
     workload: Workload, dtype: torch.dtype, *, dynamic: bool = False
 ) -> dict[str, _C.Module]:
     """Its graphs at its size on a GPU, which takes no memory."""
-    with FakeTensorMode(allow_non_fake_inputs=True):
-        function, args = workload.example(GPU_ROWS, "cpu", dtype)
+    function, args = workload.example(GPU_ROWS, "meta", dtype)
     return capture_for_cuda(function, *args, dynamic=dynamic)
 
 

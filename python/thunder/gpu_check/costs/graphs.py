@@ -106,7 +106,8 @@ def estimate(
 ) -> Report:
     """What the kernels of `function(*args)` and of its backward would cost on a GPU.
 
-    It needs none: the function runs once, uncompiled, on CPU tensors, which may be fake ones.
+    It needs none: the function runs once, uncompiled, on CPU tensors. A module and arguments on
+    the meta device take no memory.
     """
     modules = capture_for_cuda(function, *args, dynamic=dynamic, fullgraph=False)
     return Report(list(estimate_graphs(modules.items(), arch)))
