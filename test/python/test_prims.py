@@ -115,7 +115,7 @@ def executors_of_prims(graphs):
 
 
 def test_the_table_has_every_elementwise_prim():
-    others = {"where", "sum", "prod", "amax", "amin", "argmax", "argmin"}
+    others = {"where", "philox", "sum", "prod", "amax", "amin", "argmax", "argmin"}
     assert set(ELEMENTWISE) | others == set(IN_ATEN)
 
 
