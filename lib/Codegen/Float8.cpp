@@ -14,6 +14,8 @@ constexpr int kFloat8Sign = 0x80;
 constexpr int kFloat8Magnitude = 0x7F;
 constexpr int kFloat8SignShift = 24;
 constexpr unsigned kFirstArchWithFloat8 = 89;
+/// On the `or` that gives NaNs their signs back.
+constexpr llvm::StringLiteral kSignsNans = "signs_nans";
 
 struct Float8Format {
   explicit Float8Format(DType dtype)
@@ -54,7 +56,15 @@ Val regroup(Val bits, Type element, unsigned lanes) {
 }
 
 Val signByte(Val single) {
-  return convert(bitsOf(single) >> kFloat8SignShift, single.ir->builder.getI8Type()) & kFloat8Sign;
+  Type byte = single.ir->builder.getI8Type();
+  if (single.lanes() == 1)
+    return convert(bitsOf(single) >> kFloat8SignShift, byte) & kFloat8Sign;
+  // Picking bytes takes half the instructions of shifting words.
+  Val bytes = regroup(single, byte, single.lanes() * sizeof(float));
+  auto highest = llvm::map_to_vector(llvm::seq<int64_t>(single.lanes()), [](int64_t i) {
+    return (i + 1) * int64_t(sizeof(float)) - 1;
+  });
+  return pickLanes(bytes, bytes, highest) & kFloat8Sign;
 }
 
 Val narrowInPairs(Val single, DType to) {
@@ -74,7 +84,15 @@ Val narrowInPairs(Val single, DType to) {
   if (to == DType::F8E5M2)
     bits = bits + zeroExtend(abs(single) >= kLeastToOverflow, types.getI8Type());
   // And it drops the sign of a NaN.
-  return bits | signByte(single);
+  Val signedBits = bits | signByte(single);
+  signedBits.value.getDefiningOp()->setAttr(kSignsNans, types.getUnitAttr());
+  return signedBits;
+}
+
+/// Widening drops the sign of a NaN too, so a number that goes there and back need not regain it.
+Val withAnyNanSigns(Val bits) {
+  Operation *maker = bits.value.getDefiningOp();
+  return maker && maker->hasAttr(kSignsNans) ? bits.ir->wrap(maker->getOperand(0)) : bits;
 }
 
 Val widenInPairs(Val bits) {
@@ -102,7 +120,7 @@ Val widenFloat8(Val bits, DType from) {
   if (from == DType::F8E5M2)
     return convert(bitcast(zeroExtend(bits, types.getI16Type()) << 8, types.getF16Type()), single);
   if (convertsInPairs(*bits.ir, from) && fillsPairs(bits))
-    return widenInPairs(bits);
+    return widenInPairs(withAnyNanSigns(bits));
 
   Float8Format format(from);
   Val code = zeroExtend(bits, types.getI32Type());

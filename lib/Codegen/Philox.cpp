@@ -10,6 +10,7 @@
 namespace thunder::codegen {
 namespace {
 
+constexpr int64_t kEagerThreadsPerBlock = 256;
 constexpr unsigned kPhiloxWords = 4;
 constexpr unsigned kPhiloxRounds = 10;
 constexpr int64_t kPhiloxMultipliers[] = {0xD2511F53, 0xCD9E8D57};
@@ -34,7 +35,9 @@ public:
   explicit WordStreams(ArrayRef<Val> operands)
       : seed(operands[0]), counter(operands[1]), threads(lowWord(operands[2])),
         width(lowWord(operands[3])) {
-    threads = select(equal(threads, 0), threads.like(1), threads);
+    // This changes no valid count. With any other, every schedule still gives the same numbers.
+    threads = threads & -kEagerThreadsPerBlock;
+    threads = select(equal(threads, 0), threads.like(kEagerThreadsPerBlock), threads);
   }
 
   /// A thread of eager's kernel, and the number of a word in its stream.

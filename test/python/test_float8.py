@@ -68,6 +68,15 @@ def test_widening(emulated):
 
 
 @ON_BOTH_TARGETS
+def test_a_round_trip(emulated):
+    def fn(x):
+        return [x.to(dtype).to(x.dtype) for dtype in FORMATS]
+
+    got, want = in_kernels(fn, every(torch.bfloat16), emulated=emulated)
+    torch.testing.assert_close(got, want, rtol=0, atol=0, equal_nan=True)
+
+
+@ON_BOTH_TARGETS
 def test_views_and_copies_keep_every_code(emulated):
     def fn(x, y):
         square = x.view(16, 16)
