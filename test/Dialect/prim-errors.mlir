@@ -317,3 +317,12 @@ func.func @matmul_of_other_depths(%a: !a) {
   %0 = thunder.prims.matmul %a, %a : (!a, !a) -> !a
   return
 }
+
+// -----
+
+!i32 = !thunder.tensor<[], i32>
+func.func @philox_of_words(%x: !i32) {
+  // expected-error @+1 {{takes i64 operands, not i32}}
+  %0 = thunder.prims.philox %x, %x, %x, %x, %x : !i32
+  return
+}

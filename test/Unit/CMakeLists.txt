@@ -39,6 +39,9 @@ target_include_directories(ThunderFakeDriver SYSTEM PRIVATE ${CUDA_HEADER_DIR})
 set_target_properties(ThunderFakeDriver PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake-driver)
 
-add_executable(thunder-cuda-tests CudaTest.cpp FakeDevice.cpp ReplayTest.cpp)
+add_executable(thunder-cuda-tests CudaTest.cpp DrawTest.cpp FakeDevice.cpp ReplayTest.cpp)
+# The runtime looks for this method of the stand-in for PyTorch's CUDA generator.
+target_link_options(thunder-cuda-tests PRIVATE
+  LINKER:--export-dynamic-symbol=_ZN2at17CUDAGeneratorImpl17philox_cuda_stateEm)
 target_link_libraries(thunder-cuda-tests PRIVATE ThunderFakeDriver ThunderTestHarness)
 add_test(NAME cuda COMMAND thunder-cuda-tests)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from thunder import _C
+from thunder import _C, draws
 from thunder import gpu as gpus
 from thunder.core.compile_data import check_choice
 from thunder.core.modes import TUNING_MODES
@@ -81,7 +81,7 @@ def _compile(module: _C.Module, text: str, target: _Target) -> list[Tuning]:
     executors, gpu_settings = target.executors, ""
     if target.gpu:
         gpus.expose_cuda_packages()
-        gpu_settings = f"gpu-arch={target.gpu}"
+        gpu_settings = draws.with_option(f"gpu-arch={target.gpu}", text, ())
         if not gpus.cuda_devices(text):
             module.run("func.func(thunder-retarget)")
     elif gpus.cuda_devices(text):

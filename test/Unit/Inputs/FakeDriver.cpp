@@ -145,12 +145,14 @@ CUresult cuDeviceGet(CUdevice *device, int ordinal) {
   });
 }
 
-/// Both devices are sm_86.
+/// Both devices are sm_86. The first has two multiprocessors, and the second three.
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
   return enter(__func__, [&] {
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR   ? 8
-          : attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR ? 6
-                                                                   : 0;
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR         ? 8
+          : attrib == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR       ? 6
+          : attrib == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT           ? 2 + ~dev
+          : attrib == CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR ? 1536
+                                                                         : 0;
     return ~dev < std::ssize(primaryContexts) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
   });
 }
