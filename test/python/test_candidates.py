@@ -42,6 +42,21 @@ def test_on_the_cpu(name, monkeypatch):
     assert [tuning.labels for tuning in graphs[0].tuning] == [["cpuFusion0"]]
 
 
+def test_a_draw_is_tried_with_a_valid_state(monkeypatch):
+    monkeypatch.setenv("THUNDER_EMULATE_GPU", "1")
+    monkeypatch.setenv("THUNDER_DRAWS", "philox")
+    results = []
+    with thunder.record_graphs() as graphs:
+        for tunes in (False, True):
+            torch.manual_seed(0)
+            results.append(thunder.jit(F.dropout, max_autotune=tunes)(normal(3000)))
+    [tuning] = graphs[1].tuning
+    assert "philox" in graphs[1].plans("nvFusion0")
+    assert tuning.rejected == {}
+    assert tuning.checked >= 2
+    assert torch.equal(*results)
+
+
 @pytest.mark.parametrize("name", LOOPS)
 def test_on_the_emulator_which_times_nothing(name, monkeypatch):
     monkeypatch.setenv("THUNDER_EMULATE_GPU", "1")

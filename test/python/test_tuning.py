@@ -242,6 +242,17 @@ def test_a_search_that_is_cut_short_says_so_and_resumes_with_a_larger_budget(ben
     assert (tuning.is_cut_short, tuning.speedup) == (False, 2)
 
 
+def test_a_slow_kernel_leaves_time_for_the_others(bench, monkeypatch):
+    # Two readings of this clock are a second.
+    monkeypatch.setattr(search, "time", SimpleNamespace(monotonic=lambda: bench.readings / 2))
+    monkeypatch.setattr(tuner, "time", search.time)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda process: {0})
+    bench.seconds = lambda program: 1.0
+    with pytest.warns(UserWarning, match="budget of 3 s cut the search short for 2 kernels"):
+        graph = tuned(lambda x, y: (-x, -y), (normal(999), normal(998)), autotune_seconds=3)
+    assert [tuning.timed for tuning in graph.tuning] == [1, 1]
+
+
 @pytest.mark.parametrize("seconds", [-1, "soon", float("nan"), True])
 def test_a_bad_budget_is_refused(seconds):
     with pytest.raises(ValueError, match="autotune_seconds must be a number of seconds"):

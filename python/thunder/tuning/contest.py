@@ -11,7 +11,6 @@ from thunder.tuning.trial import Trial
 
 # Less could come from where code and data happen to lie.
 MARGIN = 1.03
-_GLANCES = 3
 # Of two equals, one wins 12 turns of 15 once in 57 contests, and far less often by the margin.
 _TURNS = 15
 _MOST_LOSSES = 3
@@ -26,7 +25,12 @@ class Contest:
 
     def glance(self, rival: _C.Program) -> float:
         """Roughly how many times as fast as the holder it is."""
-        return statistics.median(itertools.islice(self._speedups(rival, self._clock), _GLANCES))
+        turns = self._speedups(rival, self._clock)
+        speedups = [next(turns), next(turns)]
+        # A third cannot lift the median above both of these.
+        if max(speedups) >= MARGIN:
+            speedups.append(next(turns))
+        return statistics.median(speedups)
 
     def proven_speedup(self, rival: _C.Program) -> float | None:
         """None unless it wins. The times are new, since the best of many glances is a lucky one."""

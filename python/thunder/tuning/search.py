@@ -15,6 +15,7 @@ from thunder.tuning.kernels import Kernel
 from thunder.tuning.trial import Trial
 
 _FINALISTS = 2
+_MOST_WINNERS = 3
 
 
 @dataclass
@@ -42,11 +43,14 @@ class Tuning:
 
 
 class Search:
-    """Each round tries the schedules that differ from the best so far in one choice."""
+    """It tries the schedules that differ from the best so far in one choice."""
 
     def __init__(self, kernel: Kernel, tuning: Tuning) -> None:
         self.kernel = kernel
         self.tuning = tuning
+        # What the kernel's launches cost in all, by the compiler's estimate.
+        self.weight = max(kernel.nanoseconds, 1.0) * len(kernel.labels)
+        self._winners = 0
         self._tried = {tuning.default, tuning.schedule}
         self._pending = self._untried(tuning.schedule)
 
@@ -54,8 +58,8 @@ class Search:
     def is_finished(self) -> bool:
         return not self._pending
 
-    def run_round(self, deadline: float, show: Callable[[str], None]) -> None:
-        """Starts no compilation after the deadline. Holds the device's memory only meanwhile."""
+    def take_turn(self, end: float, deadline: float, show: Callable[[str], None]) -> None:
+        """Starts no further batch after `end`. Holds the device's memory only meanwhile."""
         kernel, tuning = self.kernel, self.tuning
         default = kernel.compile(tuning.default)
         holder = default if tuning.schedule == tuning.default else kernel.compile(tuning.schedule)
@@ -64,17 +68,17 @@ class Search:
         if not kernel.is_emulated:
             contest = Contest(trial, clocks.clocks_for(torch.device(kernel.device)), holder)
         glances = []
-        for schedule, program in self._checked(trial, deadline, show):
+        for schedule, program in self._checked(trial, end, deadline, show):
             if contest:
                 glances.append((contest.glance(program), schedule, program))
                 tuning.timed += 1
-        tuning.is_cut_short = bool(self._pending)
         glances.sort(key=lambda glance: -glance[0])
         for glance, schedule, program in glances[:_FINALISTS]:
             if contest and glance >= MARGIN and (speedup := contest.proven_speedup(program)):
                 tuning.schedule = schedule
                 tuning.speedup *= speedup
-                self._pending = self._untried(schedule)
+                self._winners += 1
+                self._pending = self._untried(schedule) if self._winners < _MOST_WINNERS else []
                 break
 
     def _untried(self, best: str) -> list[str]:
@@ -83,7 +87,7 @@ class Search:
         return [schedule for schedule in listed if schedule not in self._tried]
 
     def _checked(
-        self, trial: Trial, deadline: float, show: Callable[[str], None]
+        self, trial: Trial, end: float, deadline: float, show: Callable[[str], None]
     ) -> Iterator[tuple[str, _C.Program]]:
         total = len(self._pending)
         while self._pending and time.monotonic() < deadline:
@@ -98,6 +102,8 @@ class Search:
                     yield schedule, program
                 elif isinstance(program, Exception):
                     self.tuning.rejected[schedule] = f"it does not compile: {program}"
+            if time.monotonic() >= end:
+                return
 
     def _compiled(self, batch: Sequence[str]) -> list[tuple[str, _C.Program | Exception]]:
         """All end before any is timed, because compiling would disturb the clock."""

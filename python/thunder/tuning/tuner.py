@@ -1,6 +1,7 @@
 """Tunes the kernels of one graph within a budget."""
 
 import contextlib
+import itertools
 import math
 import os
 import sys
@@ -18,7 +19,6 @@ from thunder.tuning.winners import Winner, find_winner, keep_winner
 
 _BUDGET_VARIABLE = "THUNDER_AUTOTUNE_SECONDS"
 _DEFAULT_SECONDS = 120.0
-_MOST_ROUNDS = 3
 
 
 def budget_of(given: object) -> float:
@@ -119,8 +119,8 @@ def _apart_from_the_caller() -> Iterator[None]:
 
 
 def _run(name: str, searches: Sequence[Search], deadline: float) -> None:
-    """The kernels that cost the most come first, and each has a round before any has a second."""
-    ordered = sorted(searches, key=lambda s: -s.kernel.nanoseconds * len(s.kernel.labels))
+    """Kernels take turns, the costliest first, so that no one of them uses up the budget."""
+    waiting = sorted(searches, key=lambda search: -search.weight)
     status = detail = ""
 
     def show(text: str) -> None:
@@ -128,22 +128,25 @@ def _run(name: str, searches: Sequence[Search], deadline: float) -> None:
         detail = f", {text}"
 
     with showing_progress(lambda: f"tuning {name}: {status}{detail}"):
-        for round_number in range(1, _MOST_ROUNDS + 1):
-            ordered = [s for s in ordered if not (s.is_finished or s.tuning.obstacle)]
-            for number, search in enumerate(ordered, 1):
-                status, detail = f"round {round_number}, kernel {number} of {len(ordered)}", ""
-                search.tuning.is_cut_short = time.monotonic() >= deadline
-                if search.tuning.is_cut_short:
-                    continue
+        for round_number in itertools.count(1):
+            waiting = [s for s in waiting if not (s.is_finished or s.tuning.obstacle)]
+            if not waiting:
+                return
+            for done, search in enumerate(waiting):
+                if (now := time.monotonic()) >= deadline:
+                    return
+                status, detail = f"round {round_number}, kernel {done + 1} of {len(waiting)}", ""
+                rest = waiting[done:]
+                share = (search.weight / sum(each.weight for each in rest) + 1 / len(rest)) / 2
                 try:
-                    search.run_round(deadline, show)
+                    search.take_turn(now + share * (deadline - now), deadline, show)
                 except (torch.OutOfMemoryError, MemoryError):
                     search.tuning.obstacle = "there is no memory for a copy of its tensors"
 
 
 def _keep(search: Search, budget: float) -> None:
     tuning = search.tuning
-    tuning.is_cut_short &= not search.is_finished
+    tuning.is_cut_short = not (search.is_finished or tuning.obstacle)
     if not (search.kernel.is_emulated or tuning.obstacle):
         limit = budget if tuning.is_cut_short else math.inf
         keep_winner(search.kernel, Winner(tuning.schedule, tuning.speedup, limit))
