@@ -18,8 +18,10 @@ void classifyOperator(Dataflow::Instruction &instruction) {
   std::string overload = target.substr(std::min(dot + 1, target.size()));
   std::optional<c10::OperatorHandle> handle = c10::Dispatcher::singleton().findSchema(
       {target.substr(0, dot), overload == "default" ? "" : overload});
+  // Like ATen's draws, ours read the generator's state by pointer while they are captured.
+  bool isKnown = target.starts_with("aten::") || target.starts_with("thunder_rng::reserve");
   // `as_strided` may reach beyond its operand, where a copy of that has nothing.
-  if (!handle || !target.starts_with("aten::") || target.find("as_strided") != std::string::npos)
+  if (!handle || !isKnown || target.find("as_strided") != std::string::npos)
     return;
   for (at::Tag tag : {at::Tag::cudagraph_unsafe, at::Tag::data_dependent_output,
                       at::Tag::dynamic_output_shape, at::Tag::inplace_view})

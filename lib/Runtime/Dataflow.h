@@ -28,7 +28,7 @@ struct Dataflow {
   enum class Kind : uint8_t {
     /// Makes a view, a size or a constant, from nothing but sizes and its operands.
     Bookkeeping,
-    /// One of ATen's operators, which has no effect but on its tensors.
+    /// One of ATen's operators or a draw of ours, which has no effect but on its tensors.
     Operator,
     GpuKernel,
     /// Anything that the host must do at each call.

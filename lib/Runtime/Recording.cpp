@@ -94,6 +94,11 @@ const void *addressOf(const c10::IValue &value) {
   return value.isTensor() ? value.toTensor().const_data_ptr() : nullptr;
 }
 
+size_t misalignmentOf(const c10::IValue &value) {
+  constexpr size_t kWidestAccess = 16;
+  return uintptr_t(addressOf(value)) % kWidestAccess;
+}
+
 Recording::Recording(const Stretch &stretch, const std::vector<bool> &copied, Frame &frame,
                      c10::Device device, GraphRecorder &recorder, RunStep runStep)
     : stretch(stretch), device(device), recorder(recorder) {
@@ -124,9 +129,14 @@ void Recording::enqueue(const std::vector<bool> &copied, Frame &frame, RunStep r
     c10::IValue &input = inputs.emplace_back(real[stretch.inputs[i].slot]);
     if (copied[i]) {
       size_t bytes = extentOf(input);
-      at::Tensor buffer = allocate(Geometry(int64_t(bytes)), kBytes, device);
-      staged.emplace_back(i, Buffer{buffer.mutable_data_ptr(), bytes});
-      input = tensorOver(buffer.storage(), Geometry(input.toTensor()), input.toTensor().dtype());
+      size_t itemBytes = input.toTensor().itemsize();
+      size_t offset = misalignmentOf(input) / itemBytes;
+      at::Tensor buffer = allocate(Geometry(int64_t(offset * itemBytes + bytes)), kBytes, device);
+      at::Tensor copy =
+          tensorOver(buffer.storage(), Geometry(input.toTensor()), input.toTensor().dtype());
+      copy.unsafeGetTensorImpl()->set_storage_offset(int64_t(offset));
+      staged.emplace_back(i, Buffer{copy.mutable_data_ptr(), bytes});
+      input = std::move(copy);
     } else if (input.isTensor()) {
       inPlace.emplace_back(i, addressOf(input));
     }

@@ -39,6 +39,9 @@ struct Stretch {
 size_t extentOf(const c10::IValue &value);
 /// Null unless the value has elements.
 const void *addressOf(const c10::IValue &value);
+/// The bytes by which a tensor starts after a multiple of 16. Kernels pick their variant by it, and
+/// dropout even its numbers.
+size_t misalignmentOf(const c10::IValue &value);
 
 /// A stretch as one graph of the device's, for one set of sizes and numbers.
 ///

@@ -44,7 +44,8 @@ std::optional<Key> keyOf(const Stretch &stretch, const Frame &frame, c10::Device
       return std::nullopt;
     if (value.isTensor()) {
       const at::Tensor &tensor = value.toTensor();
-      key.insert(key.end(), {tensor.dim(), int64_t(tensor.scalar_type())});
+      key.insert(key.end(),
+                 {tensor.dim(), int64_t(tensor.scalar_type()), int64_t(misalignmentOf(value))});
       key.insert(key.end(), tensor.sizes().begin(), tensor.sizes().end());
       key.insert(key.end(), tensor.strides().begin(), tensor.strides().end());
     } else if (value.isDouble()) {

@@ -76,6 +76,33 @@ TEST_F(Replays, DeterministicModeDoesNotFillOverTheInputsThatAreCopiedIn) {
   EXPECT_EQ(recorder->bytesCopiedIn, 4 * 1200);
 }
 
+TEST_F(Replays, AnInputThatIsCopiedInKeepsItsAlignment) {
+  for (int64_t offset : {0, 1}) {
+    for (int call = 0; call < 6; ++call) {
+      at::Tensor input = inputs.emplace_back(onDevice(ramp({301}) + call));
+      input.unsafeGetTensorImpl()->set_sizes_and_strides(x.sizes(), x.strides(), offset);
+      EXPECT_TRUE(onHost(program.run({input}).at(0).toTensor()).equal(onHost(input) + 3));
+    }
+    // The first launch of the six that were recorded.
+    EXPECT_EQ(driver.launches.end()[-6].arguments[Operand] % 16, 4 * offset);
+  }
+  EXPECT_EQ(recorder->recordings, 2);
+  EXPECT_EQ(recorder->bytesCopiedIn, recorder->replays * 1200);
+}
+
+TEST_F(Replays, ADrawIsPartOfTheGraph) {
+  std::string draw = R"(
+    %state = thunder.call "thunder_rng::reserve"(device<"cuda:0">, "fill", [0], [1], 4, %a, 0, 0)
+        random : (!x) -> !thunder.tensor<[4], i64, "cuda:0">)";
+  std::string body = kThreeLaunches;
+  body.insert(body.find("%b ="), draw + "\n");
+  Program drawing(Graph{.body = body}.bytes(), {}, {.recorder = recorder});
+  for (int call = 0; call < 8; ++call)
+    drawing.run({x});
+  EXPECT_EQ(recorder->replays, 4);
+  EXPECT_EQ(driver.launches.size(), 5U * 7);
+}
+
 TEST_F(Replays, AThreadRunsPlainlyOnceBeforeItRecords) {
   expectRightResults(4);
   std::async(std::launch::async, [&] {

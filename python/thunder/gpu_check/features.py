@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import re
 from collections.abc import Callable
 
 import torch
@@ -12,6 +13,7 @@ import thunder
 from thunder.gpu_check.compare import (
     Arguments,
     CheckFailed,
+    check_calls,
     compiled_to_gpu_kernels,
     expect_close,
     expect_like_eager,
@@ -150,6 +152,20 @@ def max_autotune(device: str, dtype: torch.dtype) -> str:
     return f"{sum(tuning.checked for tuning in tunings)} schedules"
 
 
+def long_rows(device: str, dtype: torch.dtype) -> None:
+    """From sm_90 on, the blocks of a cluster share each: its team is larger than a block."""
+    make = Inputs(device, dtype)
+    with thunder.record_graphs() as graphs:
+        check_calls(lambda x: x.softmax(-1), [(make.leaf(3, n),) for n in (131_072, 128_257)])
+    if device == "cuda" and torch.cuda.get_device_capability() < (9, 0):
+        return
+    for graph in graphs:
+        text = graph.mlir("schedule")
+        team, threads = (re.findall(rf"\b{key} = (\d+)", text) for key in ("team", "threads"))
+        if not team or int(team[-1]) <= int(threads[-1]):
+            raise CheckFailed(f"{graph.name} uses no cluster: teams {team}, blocks {threads}")
+
+
 def _decoded(x: Tensor, gain: Tensor, gate: Tensor, up: Tensor) -> Tensor:
     normed = x * torch.rsqrt(x.square().mean(-1, keepdim=True) + 1e-6) * gain
     return F.silu(F.linear(normed, gate)) * F.linear(normed, up)
@@ -178,10 +194,7 @@ KERNELS: dict[str, Callable[[str, torch.dtype], object]] = {
     "odd_dynamic_rows": Case(
         F.cross_entropy, lambda m: _loss_calls(m, (1001, 1024, 7, 50257)), dynamic=True
     ),
-    # Few and long, so that the blocks of a cluster share each.
-    "long_rows": Case(
-        lambda x: x.softmax(-1), lambda m: [(m.leaf(3, n),) for n in (131_072, 128_257)]
-    ),
+    "long_rows": long_rows,
     "channel_statistics": Case(
         lambda x: F.batch_norm(x, None, None, training=True).tanh(),
         lambda m: _images(m, m.rows // 64 + 2, 24, 28, 28),
