@@ -1,5 +1,6 @@
 #include "thunder/Nvvm/Launches.h"
 
+#include "thunder/Dialect/Aliases.h"
 #include "thunder/Dialect/ControlOps.h"
 #include "thunder/Dialect/GraphOps.h"
 #include "thunder/Dialect/Traits.h"
@@ -47,9 +48,15 @@ int64_t distinctBytes(TensorType type, const Hints &hints) {
 }
 
 /// For each operand and then each result, the bytes that the kernel has to read or write.
-SmallVector<int64_t> neededBytes(const kernel::Plan &plan) {
-  SmallVector<TensorType> types = plan.inputs;
-  types.append(plan.outputs);
+FailureOr<SmallVector<int64_t>> neededBytes(Operation *function, ArrayRef<TensorType> types) {
+  // A bundle of kernels has neither a schedule nor one plan, so all of its tensors count.
+  if (!function->hasAttr(kScheduleAttr))
+    return llvm::map_to_vector(
+        types, [&](TensorType type) { return distinctBytes(type, Hints(function)); });
+  FailureOr<kernel::Plan> analyzed = kernel::analyzeFunction(function);
+  if (failed(analyzed))
+    return failure();
+  const kernel::Plan &plan = *analyzed;
   SmallVector<int64_t> needed(types.size());
   auto add = [&](size_t position, kernel::AxisSet axes) {
     int64_t bytes = int64_t(plan.hints(plan.count(axes))) * byteWidth(types[position].getDtype());
@@ -108,14 +115,20 @@ private:
 
   LogicalResult addKernel(LaunchOp launch) {
     Operation *function = functions.lookup(launch.getCallee());
+    auto isTensor = llvm::IsaPred<TensorType>;
+    if (function->getRegion(0).empty() || !llvm::all_of(launch.getOperandTypes(), isTensor) ||
+        !llvm::all_of(launch.getResultTypes(), isTensor))
+      return launch.emitError() << "a kernel needs a body, and takes and gives only tensors";
     auto code = function->getAttrOfType<KernelAttr>(kKernelAttr);
     if (!code)
       return launch.emitError() << "this kernel has no code; run thunder-pipeline until `lower`";
-    FailureOr<kernel::Plan> plan = kernel::analyzeFunction(function);
-    if (failed(plan))
+    auto types = llvm::map_to_vector(launch.getOperands(), tensorType);
+    llvm::append_range(types, llvm::map_range(launch.getResults(), tensorType));
+    FailureOr<SmallVector<int64_t>> counted = neededBytes(function, types);
+    if (failed(counted))
       return failure();
-    const Hints &hints = plan->hints;
-    SmallVector<int64_t> needed = neededBytes(*plan);
+    ArrayRef<int64_t> needed = *counted;
+    Hints hints(function);
     SmallVector<int64_t> offsets(needed.size());
     for (auto [position, operand] : llvm::enumerate(launch.getOperands())) {
       StridedView place = resolveView(operand).value_or(StridedView{operand, {}, 0});
@@ -124,19 +137,14 @@ private:
         bytes = std::min(bytes + needed[position], distinctBytes(tensorType(place.base), hints));
     }
     for (auto [number, result] : llvm::enumerate(launch.getResults())) {
-      auto isItsStore = [&, number = number](const kernel::Store &one) {
-        return one.output == number;
-      };
-      const auto *store = llvm::find_if(plan->stores, isItsStore);
-      bool isInPlace = store != plan->stores.end() && store->destination;
+      std::optional<unsigned> destination = destinationOf(function->getRegion(0).front(), number);
       size_t position = launch.getNumOperands() + number;
-      offsets[position] = isInPlace ? offsets[*store->destination] : 0;
-      written += isInPlace || escapes(result) ? needed[position] : 0;
+      offsets[position] = destination ? offsets[*destination] : 0;
+      written += destination || escapes(result) ? needed[position] : 0;
     }
 
     json::Array tensors;
-    for (auto [position, type] :
-         llvm::enumerate(llvm::concat<TensorType>(plan->inputs, plan->outputs)))
+    for (auto [position, type] : llvm::enumerate(types))
       tensors.push_back(json::Object{{"type", printedText(type)},
                                      {"offset", offsets[position]},
                                      {"bytes", spannedBytes(type, hints)},
