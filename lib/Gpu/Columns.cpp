@@ -71,7 +71,8 @@ void emitColumns(Kernel &kernel) {
   Expr vectorGroups = ceilDiv(walk.vectors(), teams);
   Expr edgeGroups = ceilDiv(walk.edges(), teams);
 
-  Phase phase(kernel, (vectorGroups + edgeGroups) * partials.parts, schedule.threads);
+  Phase phase(kernel, (vectorGroups + edgeGroups) * partials.parts, schedule.threads,
+              {.resident = residentBlocks(plan, schedule)});
   Evaluator &sizes = phase.outside;
   Team team(phase, schedule.team, false);
   StateArray states = partials.in(phase);

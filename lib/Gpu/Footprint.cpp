@@ -49,40 +49,68 @@ unsigned mostCarriedBytes(const Plan &plan) {
   return *llvm::max_element(carried);
 }
 
-} // namespace
-
-Footprint::Footprint(const Plan &plan)
-    : carriedBytes(mostCarriedBytes(plan)), surePasses(plan.nodes.size()) {
-  kernel::AxisSet rowAxes = plan.kept() & ~batchAxes(plan);
-  forEachRoot(plan, [&](NodeId id, unsigned pass) { surePasses[id] |= passBit(pass); });
+/// The passes that need each node whichever way the branches go, if those in `kept` are computed
+/// only once.
+std::vector<uint64_t> surePasses(const Plan &plan, ArrayRef<NodeId> kept = {}) {
+  std::vector<uint64_t> passes(plan.nodes.size());
+  forEachRoot(plan, [&](NodeId id, unsigned pass) { passes[id] |= passBit(pass); });
   for (NodeId id : llvm::reverse(llvm::seq<NodeId>(plan.nodes.size()))) {
     const Node &node = plan.nodes[id];
+    uint64_t computedIn = llvm::is_contained(kept, id) ? passes[id] & -passes[id] : passes[id];
     if (node.kind != Node::Kind::Reduce && node.kind != Node::Kind::Branch)
       for (NodeId operand : llvm::concat<const NodeId>(node.operands, node.indices))
-        surePasses[operand] |= surePasses[id];
+        passes[operand] |= computedIn;
+  }
+  return passes;
+}
+
+Stage stageKeeping(const Plan &plan, ArrayRef<NodeId> kept) {
+  Stage stage;
+  for (auto [id, node, passes] : llvm::enumerate(plan.nodes, surePasses(plan, kept)))
+    if (node.axes == plan.allAxes() && llvm::popcount(passes) > 1 &&
+        (node.kind == Node::Kind::Load || llvm::is_contained(kept, id))) {
+      stage.members.push_back({NodeId(id), passes});
+      stage.bytes += byteWidth(node.dtype);
+    }
+  return stage;
+}
+
+} // namespace
+
+Footprint::Footprint(const Plan &plan) : carriedBytes(mostCarriedBytes(plan)) {
+  kernel::AxisSet rowAxes = plan.kept() & ~batchAxes(plan);
+  for (auto [id, node, passes] : llvm::enumerate(plan.nodes, surePasses(plan))) {
     if (node.kind != Node::Kind::Load)
       continue;
     unsigned width = byteWidth(node.dtype);
     bool differs = (node.axes & rowAxes) != 0;
     loadedBytes += node.axes == plan.allAxes() ? width : 0;
     sharedByRowsBytes += !differs && node.axes != 0 ? width : 0;
-    if (differs && surePasses[id] != 0 && node.indices.empty())
+    if (differs && passes != 0 && node.indices.empty())
       ofRow.push_back(id);
-    if (node.axes == plan.allAxes() && llvm::popcount(surePasses[id]) > 1) {
-      reread.push_back(id);
-      rereadBytes += width;
-    }
   }
-  // A load comes after those that give its indices.
-  std::ranges::reverse(reread);
 }
 
-bool Footprint::needs(unsigned number, NodeId node) const {
-  return (surePasses[node] & passBit(number)) != 0;
+Stage Stage::of(const Plan &plan) {
+  SmallVector<NodeId> kept;
+  Stage best = stageKeeping(plan, kept);
+  for (auto [id, node] : llvm::enumerate(plan.nodes)) {
+    if (node.kind != Node::Kind::Compute || node.axes != plan.allAxes() ||
+        byteWidth(node.dtype) >= best.bytes)
+      continue;
+    kept.push_back(id);
+    if (Stage other = stageKeeping(plan, kept); other.bytes < best.bytes)
+      best = other;
+    else
+      kept.pop_back();
+  }
+  return best;
 }
 
-bool Footprint::needsBefore(unsigned number, NodeId node) const {
-  return (surePasses[node] & (passBit(number) - 1)) != 0;
+bool Stage::Member::isNeededIn(unsigned pass) const { return (passes & passBit(pass)) != 0; }
+
+bool Stage::Member::isFirstNeededIn(unsigned pass) const {
+  return pass == unsigned(llvm::countr_zero(passes));
 }
 
 } // namespace thunder::gpu

@@ -46,7 +46,7 @@ Expr stagedElements(const Schedule &schedule, const Expr &vectors) {
 }
 
 Expr stagedBytes(const Plan &plan, const Schedule &schedule, const Expr &vectors) {
-  return stagedElements(schedule, vectors) * Footprint(plan).rereadBytes;
+  return stagedElements(schedule, vectors) * Stage::of(plan).bytes;
 }
 
 int64_t stageCapacity(const Plan &plan, const Schedule &schedule) {
@@ -69,9 +69,17 @@ double registersPerElement(const Plan &plan, bool loadsAhead) {
 unsigned residentBlocks(const Plan &plan, const Schedule &schedule) {
   constexpr double kBaseRegisters = 40;
   constexpr double kLeastRegisters = 128;
-  double held = schedule.steps * schedule.lanes * registersPerElement(plan, schedule.ahead != 0);
-  double registers = std::max(kBaseRegisters + held, kLeastRegisters);
-  return std::max(unsigned(describedCard(plan.hints).registers / registers) / schedule.threads, 1U);
+  // The registers of a multiprocessor lie in four equal files, and a warp's all in one.
+  constexpr unsigned kFiles = 4;
+  double perLane = schedule.style == Style::Rows
+                       ? schedule.steps * registersPerElement(plan, schedule.ahead != 0)
+                       : (stateBytes(plan, plan.reductionsOver(plan.reduced)) +
+                          schedule.unroll * Footprint(plan).loadedBytes) /
+                             4.0;
+  double registers = std::max(kBaseRegisters + schedule.lanes * perLane, kLeastRegisters);
+  auto warpsInFile =
+      unsigned(describedCard(plan.hints).registers / (kFiles * kWarpSize * registers));
+  return std::max(kFiles * std::max(warpsInFile, 2U) * kWarpSize / schedule.threads, 1U);
 }
 
 bool allowsHeads(const Plan &plan, Style style) {

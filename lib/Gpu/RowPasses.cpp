@@ -7,15 +7,16 @@ using kernel::NodeId;
 using llvm::MutableArrayRef;
 
 RowPasses::RowPasses(Phase &phase, const Team &team, const Walk &walk)
-    : footprint(phase.plan), phase(phase), plan(phase.plan), team(team), walk(walk) {
+    : phase(phase), plan(phase.plan), team(team), walk(walk) {
   if (phase.schedule.staged == 0)
     return;
   Val next = phase.dynamicShared();
   Expr elements = stagedElements(phase.schedule, walk.vectors());
-  for (NodeId load : footprint.reread) {
-    stages.push_back(next);
+  stage = Stage::of(plan);
+  for (const Stage::Member &member : stage.members) {
+    stageArrays.push_back(next);
     next = advance(next, phase.ir.builder.getI8Type(),
-                   phase.outside.index(elements * byteWidth(plan.nodes[load].dtype)));
+                   phase.outside.index(elements * byteWidth(plan.nodes[member.node].dtype)));
   }
 }
 
@@ -64,26 +65,31 @@ void RowPasses::forEachPlace(const Evaluator &row, llvm::function_ref<void(Place
   loopOverEdges(row, begin, end, {}, visitAll);
 }
 
+Val RowPasses::stageAddress(size_t member, Val vector) const {
+  Val slot = team.blocks == 1 ? vector + team.number * phase.outside.index(walk.vectors())
+                              : ((vector >> llvm::Log2_32(team.blocks)) & -int64_t(kWarpSize)) +
+                                    (phase.thread & (kWarpSize - 1));
+  unsigned bytes = walk.lanes * byteWidth(plan.nodes[stage.members[member].node].dtype);
+  return advance(stageArrays[member], phase.ir.builder.getI8Type(), slot * bytes);
+}
+
+void RowPasses::writeStage(unsigned number, Evaluator &at, Val vector) const {
+  for (auto [i, member] : llvm::enumerate(stage.members))
+    if (member.isFirstNeededIn(number)) {
+      Val data = toMemory(at.value(member.node), plan.nodes[member.node].dtype);
+      store(stageAddress(i, vector), splat(data, walk.lanes), {}, true);
+    }
+}
+
 // A thread reads back only what it has stored, so this needs no barrier.
-void RowPasses::stage(unsigned number, Evaluator &at, Val vector) const {
-  if (stages.empty())
-    return;
-  Val slot = vector + team.number * at.index(walk.vectors());
-  if (team.blocks > 1)
-    slot = ((vector >> llvm::Log2_32(team.blocks)) & -int64_t(kWarpSize)) +
-           (phase.thread & (kWarpSize - 1));
-  for (auto [id, base] : llvm::zip(footprint.reread, stages)) {
-    if (!footprint.needs(number, id))
-      continue;
-    DType dtype = plan.nodes[id].dtype;
-    Type element = memoryType(phase.ir.builder.getContext(), dtype);
-    Val address = advance(base, element, slot * walk.lanes);
-    bool isStaged = footprint.needsBefore(number, id);
-    Val data = isStaged ? load(address, element, walk.lanes, {}, true) : at.fetch(id);
-    if (!isStaged)
-      store(address, data, {}, true);
-    at.define(id, fromMemory(data, dtype));
-  }
+void RowPasses::readStage(unsigned number, Evaluator &at, Val vector) const {
+  for (auto [i, member] : llvm::enumerate(stage.members))
+    if (member.isNeededIn(number) && !member.isFirstNeededIn(number)) {
+      DType dtype = plan.nodes[member.node].dtype;
+      Type element = memoryType(phase.ir.builder.getContext(), dtype);
+      at.define(member.node,
+                fromMemory(load(stageAddress(i, vector), element, walk.lanes, {}, true), dtype));
+    }
 }
 
 Vals RowPasses::step(const Pass &pass, const Row &row, MutableArrayRef<Place> places, Vals state,
@@ -129,10 +135,12 @@ void RowPasses::emit(Row &row, ColumnSum addToColumns) const {
     pass.roots.append(columns.operands());
     auto visit = [&](MutableArrayRef<Place> places, ArrayRef<Val> vectors, const Vals &state) {
       for (auto [place, vector] : llvm::zip(places, vectors))
-        stage(number, place.at, vector);
-      return step(pass, row, places, state, [&](unsigned held, Place &place, Val active) {
+        readStage(number, place.at, vector);
+      return step(pass, row, places, state, [&](unsigned step, Place &place, Val active) {
+        if (!vectors.empty())
+          writeStage(number, place.at, vectors[step]);
         if (!columns.empty())
-          addToColumns(columns, firstSum, held, place.at, active);
+          addToColumns(columns, firstSum, step, place.at, active);
       });
     };
 

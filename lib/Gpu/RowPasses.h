@@ -32,8 +32,6 @@ public:
   /// Visits the thread's places in a row that it does not hold.
   void forEachPlace(const Evaluator &row, llvm::function_ref<void(Place &)> visit) const;
 
-  const Footprint footprint;
-
 private:
   /// Gets the places of one step, whose loads are still to be issued, with their slots.
   using Visit = llvm::function_ref<Vals(llvm::MutableArrayRef<Place>, ArrayRef<Val> vectors,
@@ -44,8 +42,11 @@ private:
                        const Expr &most, Visit visit) const;
   Vals loopOverEdges(const Evaluator &row, Val begin, Val end, const Vals &state,
                      Visit visit) const;
-  /// The first pass that needs a load leaves it in shared memory, and later ones find it there.
-  void stage(unsigned number, Evaluator &at, Val vector) const;
+  /// The first pass that needs a member of the stage leaves it in shared memory, and later ones
+  /// find it there.
+  void writeStage(unsigned number, Evaluator &at, Val vector) const;
+  void readStage(unsigned number, Evaluator &at, Val vector) const;
+  Val stageAddress(size_t member, Val vector) const;
   Vals step(const codegen::Pass &pass, const Row &row, llvm::MutableArrayRef<Place> places,
             Vals state, llvm::function_ref<void(unsigned, Place &, Val active)> also) const;
 
@@ -53,8 +54,10 @@ private:
   const kernel::Plan &plan;
   const Team &team;
   const Walk &walk;
-  /// For each of `footprint.reread`, if the schedule stages them.
-  Vals stages;
+  /// Empty unless the schedule stages.
+  Stage stage;
+  /// Where each of its members lies.
+  Vals stageArrays;
 };
 
 } // namespace thunder::gpu

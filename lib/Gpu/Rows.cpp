@@ -151,7 +151,7 @@ private:
     Vals loaded;
     if (phase.schedule.ahead == 0)
       return loaded;
-    for (NodeId load : passes.footprint.ofRow) {
+    for (NodeId load : footprint.ofRow) {
       if (!isAlongRow(load))
         loaded.push_back(row.place.at.fetch(load));
       else
@@ -162,7 +162,7 @@ private:
   }
 
   void define(Row &row, ArrayRef<Val> loaded) const {
-    for (NodeId load : passes.footprint.ofRow) {
+    for (NodeId load : footprint.ofRow) {
       auto next = [&] { return fromMemory(loaded.consume_front(), plan.nodes[load].dtype); };
       Val same = isAlongRow(load) ? Val() : next();
       if (same)
@@ -178,6 +178,7 @@ private:
   const Partials &partials;
   const Team team;
   const RowPasses passes;
+  const Footprint footprint{plan};
   const Accumulators all;
   const StateArray states;
   const kernel::AxisSet rowAxes;

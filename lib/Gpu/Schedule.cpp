@@ -32,6 +32,8 @@ constexpr unsigned kMostHeldElements = 32;
 // For a held row: what usually lets half of a multiprocessor's threads run, and what fits in 128.
 constexpr double kUsualHeldRegisters = 36;
 constexpr double kMostHeldRegisters = 88;
+// Few threads with many registers have more bytes in flight, and a warp needs no barrier.
+constexpr double kMostHeldByWarp = 150;
 // For each thread that loops, and for each that does not, of which more are resident.
 constexpr unsigned kBytesInFlight = 64;
 constexpr unsigned kBytesInFlightAtOnce = 32;
@@ -195,7 +197,7 @@ private:
     double usual = stepsIn(crosses ? kMostHeldRegisters : kUsualHeldRegisters);
     // One warp needs no barrier, which is worth a step more.
     double forRegisters = vectors / usual;
-    if (!crosses && vectors <= kWarpSize * (usual + 1))
+    if (vectors <= kWarpSize * (crosses ? stepsIn(kMostHeldByWarp) : usual + 1))
       forRegisters = std::min<double>(forRegisters, kWarpSize);
     double wanted = std::max(forRegisters, leastTeam(vectors, threadsToFill / (crosses ? 2 : 1)));
     unsigned team = powerOfTwo(wanted, kLargestBlock);
@@ -226,7 +228,7 @@ private:
   /// A long row with several passes goes to a cluster, in whose shared memory it may fit.
   Schedule chooseLongRows(Schedule schedule) const {
     constexpr unsigned kResidentBlocks = 3;
-    double bytes = length * footprint.rereadBytes;
+    double bytes = length * Stage::of(plan).bytes;
     double comfortable = 0.95 * card.sharedBytes / kResidentBlocks;
     unsigned blocks = powerOfTwo(std::max(bytes / comfortable, card.multiprocessors / kept),
                                  largestCluster(plan));
@@ -300,10 +302,8 @@ private:
     }
     while (sharedBytes(plan, schedule) > kMaxSharedBytes)
       (schedule.lanes > 1 ? schedule.lanes : schedule.team) /= 2;
-    // The update of a streaming sum is shared among the vectors that are loaded together.
-    bool streams = llvm::any_of(
-        plan.nodes, [](const Node &node) { return node.streams != kernel::Streams::No; });
-    schedule.unroll = vectorsInFlight(schedule.lanes, (streams ? 2 : 1) * kBytesInFlight);
+    // Each lane has a state of its own, so few threads are resident.
+    schedule.unroll = vectorsInFlight(schedule.lanes, 2 * kBytesInFlight);
     // Half of the threads are resident, in one wave or, if each then has enough to do, in three.
     double steps = elements / schedule.lanes / threadsToFill;
     double waves = steps >= 3 * kStepsPerColumn ? 3 : 1;
@@ -344,9 +344,9 @@ Choice choose(const Plan &plan) {
   std::optional<Plan> streamingPlan = plan.reduced != 0 ? withStreamingSums(plan) : std::nullopt;
   if (!streamingPlan)
     return plain;
-  // A held row gains only where streaming leaves one pass, which needs no registers for the row.
+  // A row that is read once anyway gains only where streaming leaves one pass, and no row to keep.
   constexpr unsigned kLeastStreamingTeam = 128;
-  if (plain.schedule.steps > 0 &&
+  if ((plain.schedule.steps > 0 || plain.schedule.staged != 0) &&
       (streamingPlan->numPasses() > 1 || plain.schedule.team < kLeastStreamingTeam))
     return plain;
   Choice streaming(*streamingPlan);

@@ -87,7 +87,8 @@ int64_t stageCapacity(const kernel::Plan &plan, const Schedule &schedule);
 unsigned stateBytes(const kernel::Plan &plan, ArrayRef<kernel::NodeId> reductions);
 /// About how many registers a thread of a row's team needs for each element that it holds.
 double registersPerElement(const kernel::Plan &plan, bool loadsAhead);
-/// How many blocks that sum columns can run on a multiprocessor at once.
+/// How many blocks that sum columns run on a multiprocessor at once. Their registers are limited to
+/// make it so.
 unsigned residentBlocks(const kernel::Plan &plan, const Schedule &schedule);
 /// Whether the style can begin each row with single elements, up to the first aligned vector.
 bool allowsHeads(const kernel::Plan &plan, Style style);

@@ -55,7 +55,7 @@ StringRef whyCannotKeepRow(const Schedule &s, const kernel::Plan &plan) {
     return "'ahead' needs a kernel that also sums columns, and 'steps'";
   if (s.staged == 0)
     return {};
-  if (crosses || s.steps != 0 || Footprint(plan).reread.empty())
+  if (crosses || s.steps != 0 || Stage::of(plan).bytes == 0)
     return "'staged' needs a row that several passes read, no column sums and no 'steps'";
   return stagedBytes(plan, s, length / s.lanes).constantTerm() <= stageCapacity(plan, s)
              ? ""

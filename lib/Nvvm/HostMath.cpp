@@ -158,6 +158,20 @@ llvm::Error rewrite(llvm::Instruction &instruction) {
   return llvm::Error::success();
 }
 
+/// x86 carries a bf16 in an f32 and narrows it again by this call, which older C runtimes lack. The
+/// value was a bf16 before, so nothing is left to round. It is returned as an f16 would be.
+void defineBf16Narrowing(llvm::Module &module) {
+  llvm::IRBuilder<> builder(module.getContext());
+  auto *function = llvm::Function::Create(
+      llvm::FunctionType::get(builder.getHalfTy(), builder.getFloatTy(), /*isVarArg=*/false),
+      llvm::GlobalValue::WeakODRLinkage, "__truncsfbf2", module);
+  function->setVisibility(llvm::GlobalValue::HiddenVisibility);
+  builder.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
+  llvm::Value *bits = builder.CreateBitCast(function->getArg(0), builder.getInt32Ty());
+  llvm::Value *upper = builder.CreateTrunc(builder.CreateLShr(bits, 16), builder.getInt16Ty());
+  builder.CreateRet(builder.CreateBitCast(upper, builder.getHalfTy()));
+}
+
 } // namespace
 
 llvm::Value *standInFor(llvm::CallInst &call) {
@@ -205,6 +219,7 @@ llvm::Error useHostMath(llvm::Module &module) {
     for (llvm::Instruction &instruction : llvm::make_early_inc_range(llvm::instructions(function)))
       if (llvm::Error error = rewrite(instruction))
         return error;
+  defineBf16Narrowing(module);
   return llvm::Error::success();
 }
 

@@ -72,9 +72,10 @@ def test_rows_of_other_lengths_than_the_first_take_other_variants(lengths):
 @pytest.mark.parametrize(
     ("shape", "fields"),
     [
-        ((37, 768), ("ahead = 1", "team = 96")),
+        ((37, 768), ("ahead = 1", "team = 32")),
+        ((21, 1152), ("ahead = 1", "team = 160")),
         ((83, 101), ("ahead = 1", "lanes = 8")),
-        ((9, 16392), ("threads = 512", "team = 4096")),
+        ((9, 16392), ("threads = 512", "team = 2048")),
     ],
 )
 def test_a_norms_gradient_sums_columns_while_it_takes_rows(shape, fields):
@@ -97,7 +98,7 @@ def test_column_sums_of_dynamic_rows_fall_back_to_the_workspace():
 def test_long_rows_wait_in_the_shared_memory_of_a_cluster():
     calls = [(leaf(3, n, dtype=BF16),) for n in (40_000, 39_997, 5_000)]
     schedules = schedules_of(lambda x: x.softmax(-1), calls, dynamic=True)
-    assert has(schedules, "staged = 1", "streaming = 1", "threads = 256", "team = 1024")
+    assert has(schedules, "staged = 1", "threads = 256", "team = 1024")
 
 
 def test_statistics_of_channels_with_odd_planes():
@@ -108,6 +109,16 @@ def test_statistics_of_channels_with_odd_planes():
     schedules = schedules_of(function, calls)
     assert has(schedules, "staged = 1", "lanes = 4")
     assert has(schedules, 'style = "rows"', "lanes = 4", "steps = 1")
+
+
+def test_one_narrow_value_is_staged_in_place_of_its_operands():
+    def function(x, y, z):
+        total = x * y + z
+        return total * total.float().abs().amax(-1, keepdim=True)
+
+    # Three tensors of this length would not fit in a cluster.
+    arguments = tuple(normal(2, 150_000, seed=seed, dtype=BF16) for seed in range(3))
+    assert has(schedules_of(function, [arguments]), "staged = 1")
 
 
 def test_columns_of_rows_that_start_at_different_places():
