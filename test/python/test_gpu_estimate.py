@@ -281,6 +281,13 @@ def test_a_model_on_the_meta_device_takes_no_memory():
     assert model.weight.is_meta
 
 
+def test_a_gather_reads_its_rows_once():
+    with torch.device("meta"):
+        table, ids = torch.randn(1 << 16, 1024), torch.zeros(1 << 14, dtype=torch.int64)
+    [kernel] = estimate(lambda table, ids: table[ids] * 2, table, ids).graphs[0].kernels
+    assert kernel.phases[0].read_bytes == table.nbytes // 4 + ids.nbytes
+
+
 def test_a_kernel_that_cannot_be_sampled_says_why():
     x = torch.ones(64, dtype=torch.int64)
     [kernel] = estimate(lambda a, b: a // b, x, x.clone()).graphs[0].kernels

@@ -73,7 +73,7 @@ def resident_blocks(gpu: Gpu, threads: int, registers: int, shared_bytes: int) -
 def _phase_cost(
     phase: Mapping[str, Any],
     buffers: Sequence[_Buffer],
-    symbols: Sequence[int],
+    launch: Mapping[str, Any],
     gpu: Gpu,
     emulated: _C.EmulatedKernels,
     code: MachineCode,
@@ -86,7 +86,7 @@ def _phase_cost(
     if room == 0:
         raise RuntimeError(f"a block of {phase['function']} does not fit on a multiprocessor")
     resident_warps = min(blocks, room * gpu.multiprocessors) * warps
-    arguments = [*(buffer.address for buffer in buffers), *symbols]
+    arguments = [*(buffer.address for buffer in buffers), *launch["symbols"]]
     sample = emulated.sample_traffic(
         phase["function"],
         blocks,
@@ -105,6 +105,12 @@ def _phase_cost(
         ]
         for flows in (loads, stores)
     )
+    if len(launch["phases"]) == 1:
+        # With indices of zero, a gather has read only one row.
+        read = [
+            max(sampled, buffer.needed) if flow.sectors else 0
+            for buffer, flow, sampled in zip(buffers, loads, read, strict=True)
+        ]
     latencies = {
         buffer.address // _WINDOW: _L1_LATENCY if buffer.size <= _L1_BYTES else _L2_LATENCY
         for buffer, flow, missed in zip(buffers, loads, read, strict=True)
@@ -158,13 +164,13 @@ def kernel_cost(
     fewest = sum(buffer.needed for buffer in buffers)
     try:
         costs = [
-            _phase_cost(phase, buffers, launch["symbols"], gpu, emulated, code[phase["function"]])
+            _phase_cost(phase, buffers, launch, gpu, emulated, code[phase["function"]])
             for phase in launch["phases"]
             if phase["blocks"] > 0
         ]
     except RuntimeError as error:
         return KernelCost(labels, launch["schedule"], [], fewest, fewest, {}, failure=str(error))
-    # A sample may miss a part, and a gather of zeros reads only one row.
+    # A sample may miss a part.
     moved = [
         round(max(buffer.needed, sum(of_buffers[position] for _, of_buffers in costs)))
         for position, buffer in enumerate(buffers)
