@@ -96,7 +96,7 @@ def test_every_kernel_assembles_without_spills(not_emulated, tmp_path, workload,
             assert tmp_path / f"{workload}_{dtype}_{graph}_0.ptx" in files
     for file in files:
         # The sanitizer watches no other kernel.
-        assert re.search(rf"\.entry \w*{tools.IN_KERNEL_NAMES}", file.read_text())
+        assert re.search(rf"\.entry \w*({'|'.join(tools.IN_KERNEL_NAMES)})", file.read_text())
         for arch in ASSEMBLED_FOR[target]:
             words = [ptxas, "-v", "-arch", arch, file, "-o", tmp_path / "kernel.cubin"]
             log = subprocess.run(words, capture_output=True, text=True, check=False).stderr

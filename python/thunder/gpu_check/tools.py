@@ -13,11 +13,12 @@ from pathlib import Path
 from thunder.gpu_check import features, schedules
 from thunder.gpu_check.compare import CheckFailed, CheckSkipped
 
-_KERNEL_CHECKS = [*schedules.CASES, *features.KERNELS]
+_KERNEL_CHECKS = [*schedules.CASES, *features.KERNELS, "optimizer_step"]
 # Those whose threads meet in shared memory: each style, and each way to share a reduction.
 _COOPERATING = [
     *("transpose", "rows_of_100", "rows_of_4096", "rows_of_50257", "layer_norm_backward"),
     *("columns", "columns_variance", "full_reduction", "argmax", "dynamic_rows", "long_rows"),
+    *("channel_statistics", "embedding_gradient", "few_row_products"),
 ]
 SANITIZERS: dict[str, tuple[str, Sequence[str]]] = {
     "sanitize_memory_1": ("memcheck", _KERNEL_CHECKS[::2]),
@@ -25,7 +26,7 @@ SANITIZERS: dict[str, tuple[str, Sequence[str]]] = {
     "sanitize_races": ("racecheck", _COOPERATING),
     "sanitize_barriers": ("synccheck", _COOPERATING),
 }
-IN_KERNEL_NAMES = "_phase"
+IN_KERNEL_NAMES = ("_phase", "_bundle")
 _SANITIZER_PREFIX = "========="
 # A checkout and a bundle both have it there.
 _TESTS = Path(__file__).resolve().parents[3] / "test" / "python"
@@ -71,7 +72,8 @@ def sanitize(tool: str, checks: Sequence[str], deadline: float, folder: Path, dt
     # Python takes longer to reach the GPU than the tool would wait.
     sanitizer += ["--launch-timeout", 0]
     # Only our kernels, since watching PyTorch's would take most of the time.
-    sanitizer += ["--kernel-name", f"kns={IN_KERNEL_NAMES}"]
+    for part in IN_KERNEL_NAMES:
+        sanitizer += ["--kernel-name", f"kns={part}"]
     command = [sys.executable, "-m", __package__, "--jobs", 0, "--dtype", dtype, "--out", folder]
     command += ["--seconds", _seconds_until(deadline), *checks]
     # A cached block would hide an access beyond its tensor.
