@@ -9,6 +9,18 @@ namespace thunder::gpu {
 using kernel::NodeId;
 using kernel::Plan;
 
+namespace {
+
+double registersPerColumn(const Plan &plan, const Schedule &schedule) {
+  // Over several runs, a thread keeps their total beside the current one.
+  bool hasRuns = plan.count(plan.reduced).asConstant().value_or(INT64_MAX) >
+                 kRun * schedule.team * schedule.parts;
+  unsigned states = (hasRuns ? 2 : 1) * stateBytes(plan, plan.reductionsOver(plan.reduced));
+  return (states + schedule.unroll * Footprint(plan).loadedBytes) / 4.0;
+}
+
+} // namespace
+
 unsigned largestCluster(const Plan &plan) {
   // With no description, the code may yet be linked for any architecture.
   GpuAttr gpu = plan.hints.gpu();
@@ -73,9 +85,7 @@ unsigned residentBlocks(const Plan &plan, const Schedule &schedule) {
   constexpr unsigned kFiles = 4;
   double perLane = schedule.style == Style::Rows
                        ? schedule.steps * registersPerElement(plan, schedule.ahead != 0)
-                       : (stateBytes(plan, plan.reductionsOver(plan.reduced)) +
-                          schedule.unroll * Footprint(plan).loadedBytes) /
-                             4.0;
+                       : registersPerColumn(plan, schedule);
   double registers = std::max(kBaseRegisters + schedule.lanes * perLane, kLeastRegisters);
   auto warpsInFile =
       unsigned(describedCard(plan.hints).registers / (kFiles * kWarpSize * registers));

@@ -7,6 +7,8 @@ namespace thunder::gpu {
 inline constexpr unsigned kWarpSize = 32;
 /// The widest load or store.
 inline constexpr unsigned kAccessBytes = 16;
+/// A thread adds in runs of this many steps, so that rounding errors do not pile up.
+inline constexpr int64_t kRun = 128;
 /// What a block may declare without asking the driver for more.
 inline constexpr unsigned kMaxSharedBytes = 48 * 1024;
 

@@ -8,8 +8,6 @@ using namespace codegen;
 
 namespace {
 
-// A sum is added up in runs of this length, so that its rounding errors do not pile up.
-constexpr int64_t kRun = 128;
 // The states of more warps than this are combined by shuffles too.
 constexpr unsigned kMostWarpsInTurn = 4;
 

@@ -52,7 +52,7 @@ def _description(device: str) -> str:
     numbers = {
         "multiprocessors": card.multi_processor_count,
         "threads": card.max_threads_per_multi_processor,
-        "registers": card.regs_per_multiprocessor,
+        "registers": card.regs_per_multiprocessor,  # type: ignore[attr-defined]
         "shared-bytes": card.shared_memory_per_multiprocessor,
         "l2-bytes": card.L2_cache_size,
         # The clock is in kHz, and each bit of the bus moves twice in a tick.
