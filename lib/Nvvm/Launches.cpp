@@ -157,10 +157,28 @@ private:
                                     {"function", jsonText(launch.getCallee())},
                                     {"schedule", schedule ? printedText(schedule) : ""},
                                     {"tensors", std::move(tensors)},
+                                    {"usual_words", usualWords(*plan)},
                                     {"workspace", int64_t(hints(code.getWorkspace()))},
                                     {"symbols", std::move(symbols)},
                                     {"phases", describePhases(code, offsets, hints)}});
     return success();
+  }
+
+  /// Loads that choose a path, and what they give in a usual run: dropout's width, for an aligned
+  /// input. Each is a tensor's position, an offset in bytes and a value.
+  static json::Array usualWords(const kernel::Plan &plan) {
+    constexpr int64_t kWidestDraw = 8;
+    json::Array words;
+    for (const kernel::Node &node : plan.nodes) {
+      if (node.kind != kernel::Node::Kind::Compute || primName(node.op) != "philox")
+        continue;
+      const kernel::Node &width = plan.nodes[node.operands.back()];
+      if (width.kind == kernel::Node::Kind::Load && width.exprs[0].isConstant())
+        words.push_back(json::Array{int64_t(width.source),
+                                    width.exprs[0].constantTerm() * byteWidth(width.dtype),
+                                    kWidestDraw});
+    }
+    return words;
   }
 
   /// Of the variant that runs if every tensor that is no view is aligned, as the allocator's are.

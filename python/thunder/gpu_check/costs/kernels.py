@@ -124,6 +124,7 @@ def _phase_cost(
             threads,
             arguments,
             lambda address: latencies.get((address or 0) // _WINDOW, 1),
+            {buffers[i].address + offset: word for i, offset, word in launch["usual_words"]},
         ),
     )
     cost = PhaseCost(

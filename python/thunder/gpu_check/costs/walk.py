@@ -8,7 +8,7 @@ lanes disagree does.
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from thunder.gpu_check.costs.arithmetic import MASK, Registers, reader, rule_of
@@ -29,7 +29,7 @@ _MOST_STEPS = 3_000_000
 # A slow path or a failed assert sets up its call in fewer instructions than this.
 _CALL_SETUP = 24
 _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
-_ADDRESS = re.compile(r"\[(R\d+)\.64")
+_ADDRESS = re.compile(r"\[(R\d+)\.64(?:\+(-?0x[0-9a-f]+))?")
 _CONTROL = ("BRA", "BRX", "CALL", "RET", "EXIT", "BPT")
 
 Step = Callable[[Registers], None]
@@ -43,6 +43,8 @@ class Launch:
     arguments: Sequence[int]
     latency: Callable[[int | None], float]
     """Of a load from an address, as a share of the memory's."""
+    words: Mapping[int, int] = field(default_factory=dict)
+    """What loads from these addresses give. All others give data."""
 
 
 @dataclass
@@ -127,6 +129,13 @@ def _merge(one: Registers | None, other: Registers) -> Registers:
     return {name: value for name, value in one.items() if other.get(name) == value}
 
 
+def _loaded_address(op: Instruction, registers: Registers) -> int | None:
+    """Of a load from global memory, if it is known."""
+    place = _ADDRESS.search(op.sources[0]) if op.opcode == "LDG" else None
+    base = reader(place[1], 2)(registers) if place else None
+    return base + int(place[2] or "0", 16) if place and isinstance(base, int) else None
+
+
 class _Kernel:
     def __init__(self, code: MachineCode, launch: Launch) -> None:
         self.code, self.labels = parse(code.sass)
@@ -195,22 +204,24 @@ class _Thread:
                 self.executed += position - start + 1
                 return position
             if (allowed := guard(registers) if guard else 1) != 0:
-                self.wait_for_loads(op, registers)
+                address = _loaded_address(op, registers)
+                self.wait_for_loads(op, address)
                 step = kernel.steps.get(position) or kernel.steps.setdefault(position, _compile(op))
                 step(registers)
+                if address is not None and kernel.launch.words:
+                    for word, name in enumerate(op.writes):
+                        registers[name] = kernel.launch.words.get(address + 4 * word)
                 if allowed != 1:
                     registers.update(dict.fromkeys(op.writes, allowed))
             position += 1
 
-    def wait_for_loads(self, op: Instruction, registers: Registers) -> None:
+    def wait_for_loads(self, op: Instruction, address: int | None) -> None:
         if arrivals := self.arrivals:
             for name in (*op.reads, *op.writes):
                 if name in arrivals:
                     self.clock = max(self.clock, arrivals.pop(name))
         if op.opcode == "LDG":
-            base = _ADDRESS.search(op.sources[0])
-            address = reader(base[1], 2)(registers) if base else None
-            latency = self.kernel.launch.latency(address if isinstance(address, int) else None)
+            latency = self.kernel.launch.latency(address)
             arrivals.update(dict.fromkeys(op.writes, self.clock + latency))
             narrow = 1 if op.has("U8", "S8") else 2 if op.has("U16", "S16") else 0
             self.loaded_bytes += narrow or 4 * op.result_words
