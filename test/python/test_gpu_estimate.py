@@ -35,6 +35,15 @@ func.func @sines(%x: !x) -> !x {
   return %2 : !x
 }"""
 
+DROPOUT = """
+!x = !thunder.tensor<[67108864], bf16, "cuda:0">
+!mask = !thunder.tensor<[67108864], bool, "cuda:0">
+func.func @dropout(%x: !x, %y: !x) -> (!x, !mask) {
+  %0:2 = thunder.aten.native_dropout(%x, 0.1, true) random : (!x) -> (!x, !mask)
+  %1 = thunder.aten.add.Tensor(%0#0, %y) : (!x, !x) -> !x
+  return %1, %0#1 : !x, !mask
+}"""
+
 # Each row gets the same `width` numbers added.
 BROADCAST = string.Template("""
 !x = !thunder.tensor<[8, $width], f32, "cuda:0">
@@ -66,11 +75,17 @@ def kernels(tools):
         "tiny": add(1000, 2),
         "strided": add(stride=2),
         "sines": SINES,
+        "dropout": DROPOUT,
         "cached": BROADCAST.substitute(width=1 << 21),
         "reread": BROADCAST.substitute(width=1 << 24),
     }
     graphs = estimate_graphs((name, _C.Module(text)) for name, text in texts.items())
     return {graph.name: graph.kernels[0] for graph in graphs}
+
+
+def test_dropout_costs_one_philox_for_four_elements(kernels):
+    # Philox has ten rounds of four instructions, and an element moves 7 bytes.
+    assert 40 / 4 / 7 < kernels["dropout"].instructions_per_byte < 6
 
 
 @pytest.mark.parametrize("name", ["plain", "dynamic"])
