@@ -93,6 +93,13 @@ Val offsetErf(Val a) {
   return copySign(1 - approximateExp2(sum * x), a);
 }
 
+/// Next to zero, the series takes over.
+Val coarseTanh(Val a) {
+  Val squared = a * a;
+  Val series = fma(fma(squared, a.like(2.0 / 15), a.like(-1.0 / 3)), squared, a.like(1));
+  return select(abs(a) < 0.125, a * series, offsetTanh(a));
+}
+
 /// The denominator of a sigmoid.
 bool isOnePlusExp(const Plan &plan, const Node &node) {
   auto has = [&](auto test) {
@@ -182,9 +189,9 @@ Val Shortcuts::emitCoarse(NodeId id, Evaluator &at) const {
     Val dividend = at.value(node.operands[0]);
     return coarseQuotient(dividend, at.value(node.operands[1]));
   }
-  if ((name == "tanh" || name == "erf") && isOnlyOffset(id))
-    return (name == "tanh" ? offsetTanh : offsetErf)(at.value(node.operands[0]));
-  return {};
+  if (name == "tanh")
+    return (isOnlyOffset(id) ? offsetTanh : coarseTanh)(at.value(node.operands[0]));
+  return name == "erf" && isOnlyOffset(id) ? offsetErf(at.value(node.operands[0])) : Val();
 }
 
 Val Shortcuts::emit(NodeId id, Evaluator &at) const {

@@ -46,6 +46,8 @@ func.func private @but_not_one_that_is_also_compared(%x: !f) -> (!h, !b) attribu
 // CHECK-LABEL: @a_tanh_that_is_added_to_one_is_short
 // CHECK-NOT: __nv_tanhf
 // CHECK: llvm.call @llvm.nvvm.rcp.approx
+// CHECK-NOT: arith.select
+// CHECK: llvm.return
 func.func private @a_tanh_that_is_added_to_one_is_short(%x: !f) -> !h attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.tanh %x : !f
   %one = thunder.prims.full 1.0 : !f
@@ -55,7 +57,8 @@ func.func private @a_tanh_that_is_added_to_one_is_short(%x: !f) -> !h attributes
 }
 
 // CHECK-LABEL: @a_bare_tanh_must_be_right_next_to_zero
-// CHECK: llvm.call @__nv_tanhf
+// CHECK: llvm.call @llvm.nvvm.rcp.approx
+// CHECK: arith.select
 func.func private @a_bare_tanh_must_be_right_next_to_zero(%x: !f) -> !h attributes {thunder.executor = "nvvm"} {
   %0 = thunder.prims.tanh %x : !f
   %1 = thunder.prims.convert_element_type %0 : (!f) -> !h

@@ -163,7 +163,7 @@ def test_packed_arithmetic_gives_eagers_bits(dtype):
 @pytest.mark.parametrize("dtype", [BF16, torch.float16])
 def test_functions_that_round_to_halves_err_by_a_rounding_at_most(dtype):
     def function(x):
-        return x.exp(), x.sigmoid(), F.silu(x), F.gelu(x), F.gelu(x, approximate="tanh")
+        return x.exp(), x.tanh(), x.sigmoid(), F.silu(x), F.gelu(x), F.gelu(x, approximate="tanh")
 
     x = every(dtype)
     # Eager's own sigmoid overflows on the way to its smallest results.
@@ -173,7 +173,7 @@ def test_functions_that_round_to_halves_err_by_a_rounding_at_most(dtype):
     results = zip(on_the_emulator(function, x), function(x.double()), strict=True)
     for number, (got, exact) in enumerate(results):
         # In GELU's tail, 1 + erf cancels down to the error of f32, as it does in eager.
-        cancelled = 2e-7 * x.double().abs().clamp(max=10) if number >= 3 else 0
+        cancelled = 2e-7 * x.double().abs().clamp(max=10) if number >= 4 else 0
         bound = 0.502 * info.eps * exact.abs().clamp(min=info.tiny) + cancelled
         overflows = exact.to(dtype).isinf()
         assert torch.equal(got.isinf(), overflows)
