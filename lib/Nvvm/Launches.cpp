@@ -157,7 +157,7 @@ private:
                                     {"function", jsonText(launch.getCallee())},
                                     {"schedule", schedule ? printedText(schedule) : ""},
                                     {"tensors", std::move(tensors)},
-                                    {"usual_words", usualWords(*plan)},
+                                    {"usual_words", usualWords(function)},
                                     {"workspace", int64_t(hints(code.getWorkspace()))},
                                     {"symbols", std::move(symbols)},
                                     {"phases", describePhases(code, offsets, hints)}});
@@ -166,9 +166,13 @@ private:
 
   /// Loads that choose a path, and what they give in a usual run: dropout's width, for an aligned
   /// input. Each is a tensor's position, an offset in bytes and a value.
-  static json::Array usualWords(const kernel::Plan &plan) {
+  static json::Array usualWords(Operation *function) {
     constexpr int64_t kWidestDraw = 8;
     json::Array words;
+    // A bundle has no plan, and any other kernel's has been found by `neededBytes`.
+    if (!function->hasAttr(kScheduleAttr))
+      return words;
+    kernel::Plan plan = kernel::analyzeFunction(function).value_or(kernel::Plan());
     for (const kernel::Node &node : plan.nodes) {
       if (node.kind != kernel::Node::Kind::Compute || primName(node.op) != "philox")
         continue;
