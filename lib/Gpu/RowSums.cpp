@@ -203,11 +203,10 @@ private:
         added = added + splat(at.value(update), lanes);
       return Vals{added};
     };
-    Val whole = count & -int64_t(kAtOnce);
-    Vals state = ir.loop(ir.index(0), whole, kAtOnce, {sum},
-                         [&](Val i, const Vals &added) { return addSome(kAtOnce, i, added[0]); });
-    return ir.loop(whole, count, 1, state,
-                   [&](Val i, const Vals &added) { return addSome(1, i, added[0]); })[0];
+    // Most rows have an update or none, and their threads must be light enough for many to run.
+    unsigned some = count.asConstant() == kGroupSize ? kAtOnce : 1;
+    return ir.loop(ir.index(0), count, some, {sum},
+                   [&](Val i, const Vals &added) { return addSome(some, i, added[0]); })[0];
   }
 
   Val zeros(Ir &ir) const { return splat(ir.constant(ir.builder.getZeroAttr(sumType())), lanes); }
