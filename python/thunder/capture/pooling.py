@@ -85,7 +85,7 @@ _library.impl("max_pool_from_taps", _from_taps, "CompositeExplicitAutograd")
 
 def _windows(pool: Node, spatial: int) -> tuple[list[list[int]], bool] | None:
     """The kernel, stride, padding and dilation in full, and `ceil_mode`; None if no tap fits."""
-    defaults = (None, None, [], [0], [1], False)
+    defaults: tuple[Any, ...] = (None, None, [], [0], [1], False)
     given: Any = (*pool.args, *defaults[len(pool.args) :])
     _, kernel, stride, padding, dilation, ceil_mode = given
     lists = [list(each) for each in (kernel, stride or kernel, padding, dilation)]
