@@ -71,8 +71,11 @@ Val coarseExp(Val a) {
   return root * root;
 }
 
-/// For `b >= 1`. The scaling keeps the reciprocal of the largest ones from being flushed.
-Val coarseQuotient(Val a, Val b) { return a * (approximateReciprocal(b * 0.25) * 0.25); }
+/// `1 / (1 + exp(a))`. It takes a quarter of the sum, whose reciprocal is then never flushed.
+Val coarseSigmoidOfMinus(Val a) {
+  Val quarter = approximateExp2(fma(a, a.like(std::numbers::log2e), a.like(-2))) + 0.25;
+  return approximateReciprocal(quarter) * 0.25;
+}
 
 // These two are within 3e-7 of the truth, which next to zero is many units in the last place.
 
@@ -100,13 +103,15 @@ Val coarseTanh(Val a) {
   return select(abs(a) < 0.125, a * series, offsetTanh(a));
 }
 
-/// The denominator of a sigmoid.
-bool isOnePlusExp(const Plan &plan, const Node &node) {
-  auto has = [&](auto test) {
-    return llvm::any_of(node.operands, [&](NodeId id) { return test(plan.nodes[id]); });
-  };
-  return primOf(node) == "add" && has([](const Node &term) { return constantOf(term) == 1.0; }) &&
-         has([](const Node &term) { return primOf(term) == "exp"; });
+/// The `a` of a node that is `1 + exp(a)`, as the denominator of a sigmoid is.
+std::optional<NodeId> exponentOfDenominator(const Plan &plan, const Node &node) {
+  if (primOf(node) != "add")
+    return std::nullopt;
+  for (unsigned side : {0, 1})
+    if (const Node &term = plan.nodes[node.operands[side]];
+        primOf(term) == "exp" && constantOf(plan.nodes[node.operands[1 - side]]) == 1.0)
+      return term.operands[0];
+  return std::nullopt;
 }
 
 } // namespace
@@ -185,10 +190,12 @@ Val Shortcuts::emitCoarse(NodeId id, Evaluator &at) const {
   StringRef name = primOf(node);
   if (name == "exp")
     return coarseExp(at.value(node.operands[0]));
-  if (name == "div" && isOnePlusExp(plan, plan.nodes[node.operands[1]])) {
-    Val dividend = at.value(node.operands[0]);
-    return coarseQuotient(dividend, at.value(node.operands[1]));
-  }
+  if (name == "div")
+    if (std::optional<NodeId> exponent =
+            exponentOfDenominator(plan, plan.nodes[node.operands[1]])) {
+      Val dividend = at.value(node.operands[0]);
+      return dividend * coarseSigmoidOfMinus(at.value(*exponent));
+    }
   if (name == "tanh")
     return (isOnlyOffset(id) ? offsetTanh : coarseTanh)(at.value(node.operands[0]));
   return name == "erf" && isOnlyOffset(id) ? offsetErf(at.value(node.operands[0])) : Val();

@@ -117,7 +117,7 @@ class GraphCompiler:
             fw_compiler=cacheable(functools.partial(import_forward, trains=True)),
             inference_compiler=cacheable(functools.partial(import_forward, trains=False)),
             bw_compiler=cacheable(self._import_backward),
-            decompositions=training.DECOMPOSITIONS if trains_fused else None,
+            decompositions=training.decompositions_for(self._on_gpu) if trains_fused else None,
             partition_fn=mutation.saving_inputs_before_writes(
                 functools.partial(training.partition_for_fusion, on_gpu=self._on_gpu)
                 if trains_fused

@@ -48,9 +48,7 @@ def _divide(a, b, rounding_mode=None):
 
 
 def _log_softmax(x, dim, _half_to_float):
-    # A training graph is traced in pieces, which round as the CPU does.
-    is_whole = x.dtype in _HALVES and not x.requires_grad
-    return x.float().log_softmax(dim) if is_whole else None
+    return x.float().log_softmax(dim) if x.dtype in _HALVES else None
 
 
 def _embedding_backward(grad, *rest):

@@ -19,7 +19,7 @@ from thunder.importer.operators import decomposed_targets
 aten = torch.ops.aten
 
 
-def _log_softmax(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
+def _log_softmax(x: torch.Tensor, dim: int, half_to_float: bool, *, as_cuda: bool = False) -> Any:
     """In pieces, so that backward can recompute it from two numbers per row."""
     if not (x.is_cpu or x.is_cuda) or not x.is_floating_point() or x.numel() == 0:
         return NotImplemented
@@ -28,7 +28,7 @@ def _log_softmax(x: torch.Tensor, dim: int, half_to_float: bool) -> Any:
     wide = x.contiguous().to(torch.promote_types(x.dtype, torch.float32))
     shifted = wide - wide.amax(dim, keepdim=True)
     # Along the last dimension, the CPU keeps each row's sum and its logarithm in the input's dtype.
-    kept = x.dtype if x.is_cpu and dim in (-1, x.dim() - 1) else wide.dtype
+    kept = x.dtype if x.is_cpu and not as_cuda and dim in (-1, x.dim() - 1) else wide.dtype
     total = shifted.exp().sum(dim, keepdim=True).to(kept)
     return (shifted - total.log()).to(wide.dtype if half_to_float else x.dtype)
 
@@ -57,6 +57,15 @@ DECOMPOSITIONS: dict[Any, Callable[..., Any]] = {
     aten._log_softmax.default: _log_softmax,
     **{norm: functools.partial(_norm_with_wide_statistics, norm) for norm in _NORMS},
 }
+
+
+def decompositions_for(on_gpu: Sequence[str]) -> dict[Any, Callable[..., Any]]:
+    """`on_gpu` is what `gpu_device_types` gives. The emulator rounds as a GPU does."""
+    if not (on_gpu and gpu.is_emulated()):
+        return DECOMPOSITIONS
+    return DECOMPOSITIONS | {
+        aten._log_softmax.default: functools.partial(_log_softmax, as_cuda=True)
+    }
 
 
 def _with_our_fusions(ops: partitioners.OpTypes) -> partitioners.OpTypes:

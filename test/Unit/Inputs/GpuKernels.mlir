@@ -151,6 +151,56 @@ module attributes {thunder.gpu_code} {
   }
 }
 
+// out = a < b ? |a * b + a| : max(-a - b, b)
+!eight = vector<8xbf16>
+module attributes {thunder.gpu_code} {
+  llvm.func @packed(%x: !llvm.ptr, %y: !llvm.ptr, %out: !llvm.ptr) attributes {nvvm.kernel} {
+    %thread = nvvm.read.ptx.sreg.tid.x : i32
+    %p = llvm.getelementptr %x[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
+    %q = llvm.getelementptr %y[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
+    %r = llvm.getelementptr %out[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
+    %a = llvm.load %p : !llvm.ptr -> !eight
+    %b = llvm.load %q : !llvm.ptr -> !eight
+    %0 = llvm.fmul %a, %b : !eight
+    %1 = llvm.fadd %0, %a : !eight
+    %2 = llvm.intr.fabs(%1) : (!eight) -> !eight
+    %3 = llvm.fneg %a : !eight
+    %4 = llvm.fsub %3, %b : !eight
+    %5 = llvm.intr.maximum(%4, %b) : (!eight, !eight) -> !eight
+    %6 = llvm.fpext %5 : !eight to vector<8xf64>
+    %7 = llvm.fptrunc %6 : vector<8xf64> to !eight
+    %less = llvm.fcmp "olt" %a, %b : !eight
+    %8 = llvm.select %less, %2, %7 : vector<8xi1>, !eight
+    llvm.store %8, %r : !eight, !llvm.ptr
+    llvm.return
+  }
+}
+
+// out = [2^x, log2(x), 1 / x, 1 / sqrt(x), the bytes that `selector` picks], for x = out[0]
+module attributes {thunder.gpu_code} {
+  llvm.func @intrinsics(%out: !llvm.ptr, %selector: i64) attributes {nvvm.kernel} {
+    %zero = arith.constant 0 : i32
+    %low = arith.constant 0x33221100 : i32
+    %high = arith.constant 0x87665544 : i32
+    %nibbles = arith.trunci %selector : i64 to i32
+    %isSet = arith.cmpi ne, %nibbles, %zero : i32
+    llvm.intr.assume %isSet : i1
+    %x = llvm.load %out : !llvm.ptr -> f32
+    %0 = llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz.f32"(%x) : (f32) -> f32
+    %1 = llvm.call_intrinsic "llvm.nvvm.lg2.approx.ftz.f"(%x) : (f32) -> f32
+    %2 = llvm.call_intrinsic "llvm.nvvm.rcp.approx.ftz.f"(%x) : (f32) -> f32
+    %3 = llvm.call_intrinsic "llvm.nvvm.rsqrt.approx.ftz.f"(%x) : (f32) -> f32
+    %4 = llvm.call_intrinsic "llvm.nvvm.prmt"(%low, %high, %nibbles) : (i32, i32, i32) -> i32
+    %floats = vector.from_elements %0, %1, %2, %3 : vector<4xf32>
+    llvm.store %floats, %out : vector<4xf32>, !llvm.ptr
+    %last = llvm.getelementptr %out[4] : (!llvm.ptr) -> !llvm.ptr, i32
+    llvm.store %4, %last : i32, !llvm.ptr
+    llvm.return
+  }
+}
+
+// The kernels from here on need sm_90.
+
 // Each block stores its number with the next of its cluster, and then loads from the block `hops`
 // further on. The nibbles of `plan` say how it synchronizes before the store, the load and the end.
 module attributes {thunder.gpu_code} {
@@ -202,54 +252,6 @@ module attributes {thunder.gpu_code} {
         llvm.store %value, %place : i32, !llvm.ptr
       }
     }
-    llvm.return
-  }
-}
-
-// out = a < b ? |a * b + a| : max(-a - b, b)
-!eight = vector<8xbf16>
-module attributes {thunder.gpu_code} {
-  llvm.func @packed(%x: !llvm.ptr, %y: !llvm.ptr, %out: !llvm.ptr) attributes {nvvm.kernel} {
-    %thread = nvvm.read.ptx.sreg.tid.x : i32
-    %p = llvm.getelementptr %x[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
-    %q = llvm.getelementptr %y[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
-    %r = llvm.getelementptr %out[%thread] : (!llvm.ptr, i32) -> !llvm.ptr, !eight
-    %a = llvm.load %p : !llvm.ptr -> !eight
-    %b = llvm.load %q : !llvm.ptr -> !eight
-    %0 = llvm.fmul %a, %b : !eight
-    %1 = llvm.fadd %0, %a : !eight
-    %2 = llvm.intr.fabs(%1) : (!eight) -> !eight
-    %3 = llvm.fneg %a : !eight
-    %4 = llvm.fsub %3, %b : !eight
-    %5 = llvm.intr.maximum(%4, %b) : (!eight, !eight) -> !eight
-    %6 = llvm.fpext %5 : !eight to vector<8xf64>
-    %7 = llvm.fptrunc %6 : vector<8xf64> to !eight
-    %less = llvm.fcmp "olt" %a, %b : !eight
-    %8 = llvm.select %less, %2, %7 : vector<8xi1>, !eight
-    llvm.store %8, %r : !eight, !llvm.ptr
-    llvm.return
-  }
-}
-
-// out = [2^x, log2(x), 1 / x, 1 / sqrt(x), the bytes that `selector` picks], for x = out[0]
-module attributes {thunder.gpu_code} {
-  llvm.func @intrinsics(%out: !llvm.ptr, %selector: i64) attributes {nvvm.kernel} {
-    %zero = arith.constant 0 : i32
-    %low = arith.constant 0x33221100 : i32
-    %high = arith.constant 0x87665544 : i32
-    %nibbles = arith.trunci %selector : i64 to i32
-    %isSet = arith.cmpi ne, %nibbles, %zero : i32
-    llvm.intr.assume %isSet : i1
-    %x = llvm.load %out : !llvm.ptr -> f32
-    %0 = llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz.f32"(%x) : (f32) -> f32
-    %1 = llvm.call_intrinsic "llvm.nvvm.lg2.approx.ftz.f"(%x) : (f32) -> f32
-    %2 = llvm.call_intrinsic "llvm.nvvm.rcp.approx.ftz.f"(%x) : (f32) -> f32
-    %3 = llvm.call_intrinsic "llvm.nvvm.rsqrt.approx.ftz.f"(%x) : (f32) -> f32
-    %4 = llvm.call_intrinsic "llvm.nvvm.prmt"(%low, %high, %nibbles) : (i32, i32, i32) -> i32
-    %floats = vector.from_elements %0, %1, %2, %3 : vector<4xf32>
-    llvm.store %floats, %out : vector<4xf32>, !llvm.ptr
-    %last = llvm.getelementptr %out[4] : (!llvm.ptr) -> !llvm.ptr, i32
-    llvm.store %4, %last : i32, !llvm.ptr
     llvm.return
   }
 }
