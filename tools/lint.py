@@ -40,7 +40,7 @@ class Tidy:
 
     def __init__(self, program: Path, build: Path) -> None:
         self.program = program
-        self.build = build
+        self.build = build = build.resolve()
         home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
         self.passed = home / "thunder-dev" / "clang-tidy"
         self.passed.mkdir(parents=True, exist_ok=True)

@@ -91,19 +91,36 @@ NodeId NodeBuilder::position(DType dtype, const Expr &value) {
 }
 
 NodeId NodeBuilder::element(Value tensor, const Exprs &index) {
-  TensorType type = tensorType(tensor);
   if (hasFailed())
-    return position(type.getDtype(), 0);
-  Exprs canonical = index;
-  for (auto [place, size] : llvm::zip(canonical, type.getSizes()))
-    if (size == 1)
-      place = 0;
-  auto [known, isNew] = elements.try_emplace({tensor.getAsOpaquePointer(), canonical});
-  if (isNew) {
-    std::optional<NodeId> load = tryLoad(tensor, canonical);
-    known->second = load ? *load : compute(tensor.getDefiningOp(), canonical);
+    return position(tensorType(tensor).getDtype(), 0);
+  // Copies and index maps make no node, so a chain of them takes a loop and no stack.
+  SmallVector<NodeId *, 2> shown;
+  Exprs place = index;
+  std::optional<NodeId> found;
+  while (!found) {
+    for (auto [along, size] : llvm::zip(place, tensorType(tensor).getSizes()))
+      if (size == 1)
+        along = 0;
+    auto [known, isNew] = elements.try_emplace({tensor.getAsOpaquePointer(), place});
+    shown.push_back(&known->second);
+    found = isNew ? tryLoad(tensor, place) : known->second;
+    if (found)
+      break;
+    Operation *op = tensor.getDefiningOp();
+    bool isMap = isView(op) || isa<prims::FlipOp>(op);
+    if (!isMap && !isa<prims::CloneOp, prims::CopyIntoOp>(op)) {
+      found = compute(op, place);
+      break;
+    }
+    if (isMap)
+      place = operandIndex(op, place);
+    tensor = op->getOperand(0);
+    if (hasFailed())
+      found = position(tensorType(tensor).getDtype(), 0);
   }
-  return known->second;
+  for (NodeId *node : shown)
+    *node = *found;
+  return *found;
 }
 
 /// Views of an input that strides can express need no division.
@@ -152,8 +169,6 @@ NodeId NodeBuilder::branch(ArrayRef<Expr> conditions, llvm::function_ref<NodeId(
 
 NodeId NodeBuilder::compute(Operation *op, const Exprs &index) {
   DType dtype = tensorType(op->getResult(0)).getDtype();
-  if (isa<prims::CloneOp, prims::CopyIntoOp>(op))
-    return element(op->getOperand(0), index);
   if (isElementwise(op)) {
     Node node{.kind = Node::Kind::Compute, .dtype = dtype, .op = op};
     for (Value operand : op->getOperands())
@@ -194,10 +209,9 @@ NodeId NodeBuilder::compute(Operation *op, const Exprs &index) {
     return overlay(pad.getA(), pad.getLow().getValue(),
                    llvm::map_to_vector(pad.getInterior(), [](int64_t gap) { return gap + 1; }),
                    index, [&] { return element(pad.getValue(), {}); });
-  if (auto update = dyn_cast<prims::UpdateSliceOp>(op))
-    return overlay(update.getUpdate(), update.getStarts().getValue(), update.getSteps(), index,
-                   [&] { return element(update.getA(), index); });
-  return element(op->getOperand(0), operandIndex(op, index));
+  auto update = cast<prims::UpdateSliceOp>(op);
+  return overlay(update.getUpdate(), update.getStarts().getValue(), update.getSteps(), index,
+                 [&] { return element(update.getA(), index); });
 }
 
 Exprs NodeBuilder::operandIndex(Operation *indexMap, const Exprs &index) {

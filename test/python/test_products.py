@@ -1,12 +1,14 @@
 """Matrix products in generated CPU kernels. Small integers make every order of summation exact."""
 
 import re
+from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
 
 from support import check, check_calls, fusions, torch_calls
+from thunder import gpu
 
 
 def whole(*shape, seed=0):
@@ -121,8 +123,16 @@ def test_the_library_keeps_what_it_does_as_well():
     assert "so small a result" in torch_calls(graphs)["mm"]
 
 
+@pytest.fixture
+def processor_that_convolves(monkeypatch):
+    """With Intel's AVX-512, convolutions are left to oneDNN. So such a host compiles for AVX2."""
+    if {"GenuineIntel", "avx512f"} <= set(Path("/proc/cpuinfo").read_text().split()):
+        configure = gpu.configure
+        monkeypatch.setattr(gpu, "configure", lambda *args: (configure(*args)[0], "cpu=x86-64-v3"))
+
+
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_convolutions_gather_their_windows(dynamic):
+def test_convolutions_gather_their_windows(processor_that_convolves, dynamic):
     def convolve(x, wide, narrow, bias, line, cube):
         return (
             F.conv2d(x, wide, bias, padding=1).relu(),
