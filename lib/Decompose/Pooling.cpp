@@ -129,9 +129,13 @@ Results maxPoolWithTaps(const TorchOp &op) {
     int64_t number = 0;
     for (auto [sliding, weight] : llvm::zip(slidings, weights))
       number += offsets[sliding.dim].constantTerm() * weight;
-    if (largest)
-      winner = where((tap > largest) | isNan(tap), double(number), winner);
-    largest = largest ? maximum(largest, tap) : tap;
+    if (!largest) {
+      largest = tap;
+      return;
+    }
+    Tensor wins = (tap > largest) | isNan(tap);
+    winner = where(wins, double(number), winner);
+    largest = where(wins, tap, largest);
   });
   if (op.flag("rectified"))
     return {maximum(largest, 0), where(largest <= 0, double(kNoTap), winner)};
