@@ -7,7 +7,7 @@
 #include "thunder/Dialect/Views.h"
 #include "thunder/Executors/Executor.h"
 #include "thunder/Gpu/Passes.h"
-#include "thunder/Kernel/Plan.h"
+#include "thunder/Kernel/Patterns.h"
 #include "thunder/Nvvm/Attributes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -68,6 +68,19 @@ FailureOr<SmallVector<int64_t>> neededBytes(Operation *function, ArrayRef<Tensor
       add(node.source, node.axes);
   for (const kernel::Store &store : plan.stores)
     add(plan.inputs.size() + store.output, store.axes);
+  // The axes of a sum of rows count its updates, but it writes every row, and reads those rows of
+  // what it combines them with.
+  auto isRowOfTable = [&](kernel::NodeId id) { return plan.nodes[id].op == plan.ordered; };
+  auto addAll = [&](size_t position) {
+    needed[position] = distinctBytes(types[position], plan.hints);
+  };
+  if (kernel::sumsRows(plan)) {
+    for (const kernel::Node &node : plan.nodes)
+      if (node.kind == kernel::Node::Kind::Load && llvm::any_of(node.indices, isRowOfTable))
+        addAll(node.source);
+    for (const kernel::Store &store : plan.stores)
+      addAll(plan.inputs.size() + store.output);
+  }
   return needed;
 }
 

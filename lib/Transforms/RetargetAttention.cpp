@@ -2,6 +2,7 @@
 
 #include "RetargetAttention.h"
 
+#include "thunder/Dialect/GraphOps.h"
 #include "thunder/Dialect/Schema.h"
 
 #include <variant>
@@ -72,8 +73,8 @@ public:
   SmallVector<Value> backward() {
     Value logSumExp = padRows(operand("logsumexp"), paddedLogSumExp(), INFINITY);
     // Without dropout the kernel reads neither its seed nor its offset.
-    Value seed = call("aten::zeros", {sizes({}), option(OptionKind::DType, "i64")}, seedType(),
-                      {"dtype"})[0];
+    Value seed =
+        ConstantOp::create(builder, original.getLoc(), seedType(), builder.getI64VectorAttr({0}));
     SmallVector<Type> types(original.getResultTypes());
     types.push_back(builder.getNoneType());
     return call("aten::_scaled_dot_product_efficient_attention_backward",
@@ -112,10 +113,6 @@ private:
         llvm::map_to_vector(values, [&](const Expr &value) { return size(value); }));
   }
 
-  Attribute option(OptionKind kind, StringRef value) {
-    return OptionAttr::get(builder.getContext(), kind, value);
-  }
-
   ValueRange call(StringRef target, ArrayRef<Argument> given, mlir::TypeRange types,
                   ArrayRef<StringRef> keywords = {}, bool aliases = false) {
     SmallVector<Value> operands;
@@ -149,8 +146,13 @@ private:
   Value padRows(Value value, TensorType padded, double filler) {
     ArrayRef<Expr> given = tensorType(value).getSizes();
     Expr missing = padded.getSizes().back() - (given.empty() ? Expr(0) : given.back());
-    return call("aten::constant_pad_nd",
-                {value, sizes({0, missing}), builder.getF64FloatAttr(filler)}, padded)[0];
+    // The dialect's own op, since a generic call of it is never decomposed.
+    mlir::OperationState pad(original.getLoc(), "thunder.aten.constant_pad_nd", value, padded);
+    pad.addAttribute("args",
+                     builder.getArrayAttr({OperandAttr::get(builder.getContext(), 0),
+                                           sizes({0, missing}), builder.getF64FloatAttr(filler)}));
+    pad.addAttribute("keywords", builder.getArrayAttr({}));
+    return builder.create(pad)->getResult(0);
   }
 
   /// The mask with aligned rows, viewed at the full size of the scores.

@@ -33,9 +33,9 @@ func.func @attention_keeps_what_it_saves(%q: !q) -> (!q, !lse) {
 }
 
 // CHECK-LABEL: @backward_gets_padded_rows
-// CHECK: %[[LSE:.*]] = thunder.call "aten::constant_pad_nd"(%arg1, [0, 22], inf)
-// CHECK: %[[SEED:.*]] = thunder.call "aten::zeros"([], dtype = dtype<i64>) : () -> !thunder.tensor<[], i64>
-// CHECK: %[[ROWS:.*]] = thunder.call "aten::constant_pad_nd"(%arg2, [0, 6], 0.0)
+// CHECK: %[[LSE:.*]] = thunder.aten.constant_pad_nd(%arg1, [0, 22], inf)
+// CHECK: %[[SEED:.*]] = thunder.constant dense<0> : vector<1xi64> -> !thunder.tensor<[], i64>
+// CHECK: %[[ROWS:.*]] = thunder.aten.constant_pad_nd(%arg2, [0, 6], 0.0)
 // CHECK: %[[BIAS:.*]] = thunder.call "aten::as_strided"(%[[ROWS]], [2, 3, 10, 10], [0, 0, 16, 1]) aliases
 // CHECK: %[[GRADS:.*]]:4 = thunder.call "aten::_scaled_dot_product_efficient_attention_backward"
 // CHECK-SAME: (%arg0, %arg0, %arg0, %arg0, %[[BIAS]], %arg0, %[[LSE]], %[[SEED]], %[[SEED]], 0.0, [true, true, true, false], false, scale = 0.5)

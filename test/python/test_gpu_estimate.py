@@ -307,3 +307,11 @@ def test_a_kernel_that_cannot_be_sampled_says_why():
     x = torch.ones(64, dtype=torch.int64)
     [kernel] = estimate(lambda a, b: a // b, x, x.clone()).graphs[0].kernels
     assert "ZeroDivisionError" in kernel.flags["failed"]
+
+
+def test_an_embeddings_gradient_needs_its_whole_table():
+    with torch.device("meta"):
+        table, ids = torch.nn.Embedding(100_000, 1024), torch.randint(100_000, (4096,))
+    printed = str(estimate(table, ids))
+    assert 'style = "sorted"' in printed
+    assert "! bytes" not in printed
