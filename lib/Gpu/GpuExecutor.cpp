@@ -59,8 +59,8 @@ private:
   double estimate(const kernel::Plan &plan) const override { return estimateNanoseconds(plan); }
 
   static bool isEmulating(Operation *op) {
-    if (GpuAttr gpu = gpuOf(op))
-      return gpu.getEmulated();
+    if (GpuAttr gpu = gpuOf(op); gpu && gpu.getEmulated())
+      return true;
     const char *setting = std::getenv("THUNDER_EMULATE_GPU");
     return setting != nullptr && StringRef(setting) == "1";
   }

@@ -31,7 +31,13 @@ std::optional<std::string> fuserRefusal(const Executor &fuser, Operation *op) {
   Decomposition decomposition(call, fuser.name());
   if (failed(decomposition.results))
     return decomposition.whyNot;
-  for (Operation &part : decomposition.ops)
+  // A fuser finds its processor in the attributes of the module around an op.
+  mlir::OwningOpRef<mlir::ModuleOp> standIn = mlir::ModuleOp::create(op->getLoc());
+  if (auto module = op->getParentOfType<mlir::ModuleOp>())
+    standIn.get()->setDiscardableAttrs(module->getDiscardableAttrDictionary());
+  mlir::Block &parts = *standIn->getBody();
+  parts.getOperations().splice(parts.end(), decomposition.ops.getOperations());
+  for (Operation &part : parts)
     if (isPrim(&part))
       if (std::optional<std::string> reason = fuser.refuse(&part))
         return reason;

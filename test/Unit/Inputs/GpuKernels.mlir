@@ -199,7 +199,7 @@ module attributes {thunder.gpu_code} {
   }
 }
 
-// The kernels from here on need sm_90.
+// The rest is for the emulator alone: a relaxed arrival needs newer PTX than we write.
 
 // Each block stores its number with the next of its cluster, and then loads from the block `hops`
 // further on. The nibbles of `plan` say how it synchronizes before the store, the load and the end.
