@@ -1,9 +1,13 @@
 #include "Builder.h"
 
+#include "thunder/Decompose/Decompose.h"
 #include "thunder/Dialect/Aliases.h"
+#include "thunder/Dialect/GraphOps.h"
 #include "thunder/Dialect/Prims.h"
+#include "thunder/Dialect/Views.h"
 
 #include "mlir/IR/Diagnostics.h"
+#include "mlir/IR/IRMapping.h"
 
 #include <thread>
 
@@ -259,7 +263,66 @@ Tensor Builder::scan(Tensor a, int64_t dim, Combiner combine) {
 Tensor Builder::matmul(Tensor a, Tensor b) {
   Exprs sizes(a.sizes());
   sizes.back() = b.sizes().back();
-  return create<prims::MatmulOp>(typeOf(sizes, computeDtype(a.dtype())), a.value(), b.value());
+  DType sums = byteWidth(a.dtype()) == 1 ? DType::I32 : computeDtype(a.dtype());
+  return create<prims::MatmulOp>(typeOf(sizes, sums), a.value(), b.value());
+}
+
+Tensor Builder::laidOut(Tensor a, ArrayRef<int64_t> order) {
+  return create<prims::CloneOp>(typeOf(a.sizes(), a.dtype(), denseStrides(a.sizes(), order)),
+                                a.value());
+}
+
+Tensor Builder::attention(ArrayRef<Tensor> operands, Function score, Function mask,
+                          bool statistics) {
+  using prims::AttentionOp;
+  ArrayRef<Tensor> captured = operands.drop_front(3);
+  Exprs sizes(operands[0].sizes());
+  sizes.back() = operands[2].sizes().back() + (statistics ? AttentionOp::kStatistics : 0);
+  auto op =
+      AttentionOp::create(builder, location, typeOf(sizes, DType::F32), operands[0].value(),
+                          operands[1].value(), operands[2].value(), valuesOf(captured), statistics);
+  auto fill = [&](mlir::Region &region, SmallVector<Type> types, Function function) {
+    types.append(AttentionOp::kPositions, typeOf({}, DType::I64));
+    llvm::append_range(types, op.getCaptured().getTypes());
+    OpBuilder::InsertionGuard guard(builder);
+    mlir::Block *body =
+        builder.createBlock(&region, {}, types, SmallVector<Location>(types.size(), location));
+    Tensor result = function(llvm::map_to_vector(
+        body->getArguments(), [&](Value argument) { return Tensor(*this, argument); }));
+    require(result.rank() == 0, "a function of it gives no scalar");
+    YieldOp::create(builder, location, result.value());
+    for (Operation &member : llvm::make_early_inc_range(llvm::reverse(*body))) {
+      built.remove(&member);
+      if (isPrim(&member) && member.use_empty())
+        member.erase();
+      else
+        require(isa<YieldOp>(member) || AttentionOp::admits(&member),
+                "a function of it does more than to compute an element");
+    }
+  };
+  fill(op.getScore(), {typeOf({}, DType::F32)}, score);
+  fill(op.getMask(), {}, mask);
+  return adopt(op);
+}
+
+Tensor Builder::inlined(mlir::Region &function, ArrayRef<Tensor> arguments) {
+  mlir::Block &body = function.front();
+  mlir::IRMapping copies;
+  for (auto [argument, given] : llvm::zip(body.getArguments(), arguments))
+    if (!argument.use_empty())
+      copies.map(argument, given.to(tensorType(argument).getDtype()).value());
+  for (Operation &op : body.without_terminator()) {
+    auto call = dyn_cast<Call>(op);
+    require(call && !call.getEffect(), "a function of it holds a constant, or has an effect");
+    Operation *copy = builder.clone(op, copies);
+    std::string whyNot;
+    FailureOr<SmallVector<Value>> results =
+        decomposeFor(target ? target->name() : "", cast<Call>(copy), facts, builder, whyNot);
+    copy->erase();
+    require(succeeded(results), "a function of it calls " + call.getTarget() + ", and " + whyNot);
+    copies.map(op.getResults(), *results);
+  }
+  return {*this, copies.lookup(body.getTerminator()->getOperand(0))};
 }
 
 Tensor Builder::copyInto(Tensor source, Tensor destination) {

@@ -73,6 +73,14 @@ public:
                    std::optional<Combiner> combine, std::optional<IndexCheck> check);
   Tensor scan(Tensor a, int64_t dim, Combiner combine);
   Tensor matmul(Tensor a, Tensor b);
+  /// A copy whose dimensions lie in memory in `order`, the outermost first.
+  Tensor laidOut(Tensor a, ArrayRef<int64_t> order);
+  /// It takes the arguments of a region of `prims.attention`, and gives what that yields.
+  using Function = llvm::function_ref<Tensor(ArrayRef<Tensor>)>;
+  Tensor attention(ArrayRef<Tensor> operands, Function score, Function mask, bool statistics);
+  /// What a region of torch ops yields for these arguments. Those that it leaves unused may be
+  /// absent.
+  Tensor inlined(mlir::Region &function, ArrayRef<Tensor> arguments);
   Tensor copyInto(Tensor source, Tensor destination);
 
   /// A call into PyTorch whose first argument is `operand`, if there is one, followed by

@@ -1,8 +1,10 @@
 thunder_library(ThunderDecompose
   Activations.cpp
   Arithmetic.cpp
+  Attention.cpp
   Builder.cpp
   Comparisons.cpp
+  Convolutions.cpp
   Copies.cpp
   Decompose.cpp
   Draws.cpp

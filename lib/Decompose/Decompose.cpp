@@ -1,6 +1,6 @@
 #include "thunder/Decompose/Decompose.h"
 
-#include "Table.h"
+#include "Attention.h"
 
 #include "thunder/Decompose/StorageFacts.h"
 #include "thunder/Dialect/GraphOps.h"
@@ -65,7 +65,25 @@ void requireNoFloat8(Call call) {
       refuse("kernels do not compute in " + stringifyDType(type.getDtype()));
 }
 
+SmallVector<Value> finish(Call call, Builder &builder, const Results &tensors, bool isView) {
+  require(tensors.size() == call->getNumResults(), "it has the wrong number of results");
+  SmallVector<Value> values(tensors.size());
+  for (auto [value, tensor, type] : llvm::zip(values, tensors, call->getResultTypes())) {
+    if (isa<mlir::NoneType>(type))
+      continue;
+    require(bool(tensor), "it has a result that its arguments do not give");
+    value = isView ? builder.finishView(tensor, kernelTensorType(type))
+                   : builder.finishFresh(tensor, kernelTensorType(type));
+  }
+  builder.sweep();
+  return values;
+}
+
 SmallVector<Value> build(Call call, Builder &builder) {
+  if (auto callback = dyn_cast<CallbackOp>(call.getOperation()); callback && callback.attends()) {
+    builder.setDevice(deviceOfResults(call));
+    return finish(call, builder, flexAttention(builder, callback), /*isView=*/false);
+  }
   const Decomposition *found = decompositionOf(call);
   require(found != nullptr, "it has no decomposition");
   const Decomposition &decomposition = *found;
@@ -82,19 +100,7 @@ SmallVector<Value> build(Call call, Builder &builder) {
   require(!op.has("pin_memory") || !op.flag("pin_memory"), "kernels do not allocate pinned memory");
   if (!takesFloat8(decomposition))
     requireNoFloat8(call);
-  Results tensors = decomposition.rule(op);
-  require(tensors.size() == op.resultCount(), "it has the wrong number of results");
-
-  SmallVector<Value> values(tensors.size());
-  for (auto [i, tensor] : llvm::enumerate(tensors)) {
-    if (isa<mlir::NoneType>(op.result(i).getType()))
-      continue;
-    require(bool(tensor), "it has a result that its arguments do not give");
-    values[i] = decomposition.isView ? builder.finishView(tensor, op.resultType(i))
-                                     : builder.finishFresh(tensor, op.resultType(i));
-  }
-  builder.sweep();
-  return values;
+  return finish(call, builder, decomposition.rule(op), decomposition.isView);
 }
 
 } // namespace
@@ -118,10 +124,11 @@ const Table &Table::get() {
   static const Table table = [] {
     Table all;
     for (auto *addFamily :
-         {addActivations,    addArithmetic, addComparisons, addCopies,  addDraws,   addDropout,
-          addFactories,      addIndexing,   addLosses,      addNorms,   addPooling, addProducts,
-          addRearrangements, addReductions, addScatters,    addSoftmax, addSpecial, addUnary,
-          addViews,          addForeach,    addUserPrims})
+         {addActivations, addArithmetic, addComparisons,    addCopies,     addDraws,
+          addDropout,     addFactories,  addIndexing,       addLosses,     addNorms,
+          addPooling,     addProducts,   addRearrangements, addReductions, addScatters,
+          addSoftmax,     addSpecial,    addUnary,          addViews,      addForeach,
+          addUserPrims,   addAttention,  addConvolutions})
       addFamily(all);
     return all;
   }();

@@ -1,4 +1,4 @@
-// Matrix products, and convolutions as products with a view of their input's windows.
+// Matrix products.
 
 #include "Table.h"
 
@@ -80,63 +80,16 @@ Rule added(StringRef left, StringRef right) {
   };
 }
 
-/// A list of one number stands for that number in every spatial dimension.
-int64_t alongDim(const TorchOp &op, StringRef name, int64_t dim, int64_t least) {
-  Dims values = op.integers(name);
-  require(values.size() == 1 || int64_t(values.size()) == op.resultType().getRank() - 2,
-          "'" + name + "' has the wrong length");
-  int64_t value = values[values.size() == 1 ? 0 : dim];
-  require(value >= least, "'" + name + "' is too small");
-  return value;
-}
-
-Tensor convolution(const TorchOp &op) {
-  ArrayRef<Expr> result = op.resultSizes();
-  auto rank = int64_t(result.size());
-  Tensor x = operandOf(op, "input", rank);
-  Tensor weight = operandOf(op, "weight", rank);
-  int64_t groups = op.integer("groups");
-  require(!op.flag("transposed") && groups > 0 && rank > 2, "it is no plain convolution");
-  Expr channels = weight.sizes()[1];
-  Expr filters = floorDiv(result[1], groups);
-  Expr places = llvm::product_of(result.drop_front(2), Expr(1));
-  Expr depth = llvm::product_of(weight.sizes().drop_front(), Expr(1));
-  ProductForm form =
-      op.builder.formOf({.dtype = op.dtype(),
-                         .rows = filters,
-                         .columns = places,
-                         .depth = depth,
-                         .isConvolution = true,
-                         .isContiguous = op.resultType().isContiguous() &&
-                                         x.type().isContiguous() && weight.type().isContiguous()});
-  require(x.sizes()[1] == channels * groups, "its input may have other channels than its weight");
-
-  // The windows become [batch, group, channel, offsets..., places...].
-  Exprs sizes = {result[0], groups, channels};
-  sizes.append(weight.sizes().begin() + 2, weight.sizes().end());
-  sizes.append(result.begin() + 2, result.end());
-  Exprs steps(sizes.size() * rank, 0);
-  auto setStep = [&](int64_t along, int64_t dim, const Expr &step) {
-    steps[along * rank + dim] = step;
-  };
-  setStep(0, 0, 1);
-  setStep(1, 1, channels);
-  setStep(2, 1, 1);
-  for (int64_t dim : llvm::seq<int64_t>(2, rank)) {
-    int64_t padding = alongDim(op, "padding", dim - 2, 0);
-    x = placeAlong(x, dim, padding, x.sizes()[dim] + 2 * padding);
-    setStep(dim + 1, dim, alongDim(op, "dilation", dim - 2, 1));
-    setStep(dim + rank - 1, dim, alongDim(op, "stride", dim - 2, 1));
-  }
-  Tensor windows = reshape(op.builder.stridedView(x, sizes, Exprs(rank, 0), steps),
-                           {result[0], groups, depth, places});
-  weight =
-      broadcastTo(reshape(weight, {groups, filters, depth}), {result[0], groups, filters, depth});
-  Tensor sums = reshape(form == ProductForm::Sum ? sumOfProducts(op, weight, windows)
-                                                 : op.builder.matmul(weight, windows),
-                        result);
-  return op.has("bias") ? sums + broadcastInDim(operandOf(op, "bias", 1).widened(), result, {1})
-                        : sums;
+Tensor productOfBytes(const TorchOp &op) {
+  Tensor a = op.tensor("self");
+  Tensor b = op.tensor("mat2");
+  require(a.rank() == 2 && b.rank() == 2 && op.resultType().getRank() == 2,
+          "an operand has the wrong rank");
+  require(byteWidth(a.dtype()) == 1 && b.dtype() == DType::I8, "its operands are not int8");
+  ProductForm form = op.builder.formOf(
+      {.dtype = DType::I8, .rows = a.sizes()[0], .columns = b.sizes()[1], .depth = a.sizes()[1]});
+  require(form == ProductForm::Matmul, "only f32, f16 and bf16 products have kernels");
+  return op.builder.matmul(a, b);
 }
 
 } // namespace
@@ -144,7 +97,7 @@ Tensor convolution(const TorchOp &op) {
 void addProducts(Table &table) {
   table.add("mm", plain("mat2"));
   table.add("bmm", plain("mat2"));
-  table.add("convolution", convolution);
+  table.add("_int_mm", productOfBytes);
   table.add("mv", plain("vec"));
   table.add("addmm", added("mat1", "mat2"));
   table.add("baddbmm", added("batch1", "batch2"));

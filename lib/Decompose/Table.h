@@ -50,7 +50,9 @@ private:
 
 void addActivations(Table &table);
 void addArithmetic(Table &table);
+void addAttention(Table &table);
 void addComparisons(Table &table);
+void addConvolutions(Table &table);
 void addCopies(Table &table);
 void addDraws(Table &table);
 void addDropout(Table &table);

@@ -1,6 +1,7 @@
 thunder_library(ThunderDialect
   Aliases.cpp
   AtenOps.cpp
+  Attention.cpp
   Call.cpp
   Combiner.cpp
   ControlOps.cpp

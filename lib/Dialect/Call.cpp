@@ -213,6 +213,10 @@ ParseResult parseCall(OpAsmParser &parser, mlir::OperationState &state, bool nam
   if (parser.parseOptionalAttrDict(state.attributes) || parser.parseColonType(signature))
     return failure();
   state.addTypes(signature.getResults());
+  if (succeeded(parser.parseOptionalKeyword("score")) &&
+      (parser.parseRegion(*state.addRegion()) || parser.parseKeyword("mask") ||
+       parser.parseRegion(*state.addRegion())))
+    return failure();
   return parser.resolveOperands(operands, signature.getInputs(), parser.getNameLoc(),
                                 state.operands);
 }
@@ -239,6 +243,9 @@ void printCall(mlir::OpAsmPrinter &printer, Operation *op) {
                                 {"target", "bodies", "args", "keywords", "effect", "aliases"});
   printer << " : ";
   printer.printFunctionalType(op);
+  for (auto [name, function] : llvm::zip(std::array{" score ", " mask "}, op->getRegions()))
+    if (!function.empty())
+      (printer << name).printRegion(function);
 }
 
 LogicalResult verifyCall(Operation *op) {

@@ -321,10 +321,15 @@ LogicalResult MatmulOp::verify() {
   Exprs right(result);
   left.back() = right[right.size() - 2] = getA().getType().getSizes().back();
   TensorType factor = getA().getType();
-  bool widens =
-      isHalf(factor.getDtype()) && getType().getDtype() == DType::F32 &&
-      getB().getType().getDtype() == factor.getDtype() &&
-      llvm::all_equal({factor.getDevice(), getB().getType().getDevice(), getType().getDevice()});
+  TensorType other = getB().getType();
+  auto isByte = [](TensorType type) {
+    return llvm::is_contained({DType::I8, DType::U8}, type.getDtype());
+  };
+  bool widens = getType().getDtype() == DType::I32
+                    ? isByte(factor) && isByte(other)
+                    : getType().getDtype() == DType::F32 && isHalf(factor.getDtype()) &&
+                          other.getDtype() == factor.getDtype();
+  widens &= llvm::all_equal({factor.getDevice(), other.getDevice(), getType().getDevice()});
   return success(succeeded(verifySizes(*this, "a left operand", getA().getType(), left)) &&
                  succeeded(verifySizes(*this, "a right operand", getB().getType(), right)) &&
                  succeeded(verifyAccepted(*this, getType().getDtype(), Accepts::Arithmetic)) &&

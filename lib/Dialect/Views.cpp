@@ -123,6 +123,27 @@ std::optional<SmallVector<int64_t>> denseOrder(TensorType type) {
   return order;
 }
 
+Exprs denseStrides(ArrayRef<Expr> sizes, ArrayRef<int64_t> order) {
+  Exprs strides(sizes.size());
+  Expr covered = 1;
+  for (int64_t dim : llvm::reverse(order)) {
+    strides[dim] = covered;
+    covered *= sizes[dim];
+  }
+  return strides;
+}
+
+SmallVector<int64_t> channelsLastOrder(int64_t rank) {
+  auto order = llvm::to_vector(llvm::seq(rank));
+  std::rotate(order.begin() + 1, order.begin() + 2, order.end());
+  return order;
+}
+
+bool isChannelsLast(TensorType type) {
+  return type.getRank() > 2 &&
+         type.hasStrides(denseStrides(type.getSizes(), channelsLastOrder(type.getRank())));
+}
+
 bool isStorageObserved(Value value) {
   SmallVector<Value> pending{value};
   while (!pending.empty())

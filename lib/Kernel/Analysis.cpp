@@ -63,17 +63,21 @@ public:
     }
     if (hasNarrowProduct())
       return finishNarrowProduct();
+    if (plan.attends())
+      return storesOnlyResults() && writesSafely() ? std::optional(std::move(plan)) : std::nullopt;
     orderLoops(plan);
     if (!plan.crossReductions().empty() && plan.reduced != only(plan.extents.size() - 1))
       return std::nullopt;
-    if (plan.multiplies() &&
-        (!llvm::has_single_bit(plan.reduced) ||
-         llvm::any_of(plan.stores, [&](const Store &store) { return store.axes != plan.kept(); })))
+    if (plan.multiplies() && (!llvm::has_single_bit(plan.reduced) || !storesOnlyResults()))
       return std::nullopt;
     return writesSafely() ? std::optional(std::move(plan)) : std::nullopt;
   }
 
 private:
+  bool storesOnlyResults() const {
+    return llvm::all_of(plan.stores, [&](const Store &store) { return store.axes == plan.kept(); });
+  }
+
   bool writesSafely() const {
     return llvm::all_of(plan.stores, [&](const Store &store) {
       return !store.destination || canStoreOver(plan, store, *store.destination);
@@ -111,8 +115,11 @@ private:
     return found.empty() || (found.size() == 1 && reductions.empty());
   }
 
-  /// Matrix products share a kernel only with others of their sizes.
+  /// Matrix products share a kernel only with others of their sizes, and attention with none.
   bool productsStandAlone() const {
+    // What attention skips would escape its checks.
+    if (llvm::any_of(reductions, llvm::IsaPred<prims::AttentionOp>))
+      return reductions.size() == 1 && llvm::none_of(ops, canFail);
     return llvm::none_of(reductions, llvm::IsaPred<prims::MatmulOp>) ||
            llvm::all_of(reductions, [&](Operation *op) {
              return isa<prims::MatmulOp>(op) && walkedSizes(op) == walkedSizes(reductions.front());
@@ -251,7 +258,11 @@ private:
     if (count != plan.count(axes))
       return false;
     int64_t last = int64_t(sizes.size()) - 1;
-    ArrayRef<int64_t> dims = isReduction(reduction) ? reducedDims(reduction) : ArrayRef(last);
+    SmallVector<int64_t> dims = {last};
+    if (isReduction(reduction))
+      dims = llvm::to_vector(reducedDims(reduction));
+    else if (isa<prims::AttentionOp>(reduction))
+      dims.push_back(last - 1);
     NodeBuilder::Placement &placement = placements[reduction];
     placement.operandIndex = space.indexOf(axes, sizes);
     for (auto [dim, index] : llvm::enumerate(placement.operandIndex)) {

@@ -1,6 +1,7 @@
 thunder_library(ThunderKernel
   Accesses.cpp
   Analysis.cpp
+  Attention.cpp
   Hints.cpp
   IndexSpace.cpp
   LoopOrder.cpp

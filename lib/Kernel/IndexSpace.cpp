@@ -66,9 +66,9 @@ bool IndexSpace::isBelow(const Expr &expr, const Expr &limit) const {
 }
 
 void IndexSpace::lookForSplit(const Expr &dividend, const Expr &divisor) {
-  for (unsigned axis : axesIn(axesOf(dividend))) {
+  for (unsigned axis : axesIn(axesOf(dividend) & splittable)) {
     std::optional<Expr> stride = strideAlong(plan, dividend, axis);
-    if (!maySplit || wantedSplit || !stride || axesOf(*stride) != 0)
+    if (wantedSplit || !stride || axesOf(*stride) != 0)
       continue;
     std::optional<Expr> inner = divisor.divideExactly(stride->isNonNegative() ? *stride : -*stride);
     std::optional<Expr> outer = inner ? plan.extents[axis].divideExactly(*inner) : std::nullopt;

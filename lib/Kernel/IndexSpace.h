@@ -27,7 +27,7 @@ public:
 
   /// Set once a division has come up that splitting an axis would remove.
   std::optional<Split> wantedSplit;
-  bool maySplit = true;
+  AxisSet splittable = ~AxisSet(0);
 
 private:
   struct Range {

@@ -22,13 +22,18 @@ int64_t resultForNoElements(Operation *reduction) {
 
 bool isTrueReduction(Operation *op) {
   if (!isReduction(op))
-    return isa<prims::MatmulOp>(op);
+    return isa<prims::MatmulOp, prims::AttentionOp>(op);
   TensorType operand = tensorType(op->getOperand(0));
   return !operand.isEmpty() &&
          llvm::any_of(reducedDims(op), [&](int64_t dim) { return operand.getSizes()[dim] != 1; });
 }
 
 Exprs walkedSizes(Operation *reduction) {
+  if (auto attention = dyn_cast<prims::AttentionOp>(reduction)) {
+    Exprs sizes(attention.getType().getSizes());
+    llvm::append_range(sizes, attention.getKey().getType().getSizes().take_back(2));
+    return sizes;
+  }
   Exprs sizes(tensorType(reduction->getOperand(0)).getSizes());
   if (isa<prims::MatmulOp>(reduction))
     sizes.insert(sizes.end() - 1, tensorType(reduction->getResult(0)).getSizes().back());
@@ -110,6 +115,7 @@ NodeId NodeBuilder::element(Value tensor, const Exprs &index) {
   Exprs place = index;
   std::optional<NodeId> found;
   while (!found) {
+    tensor = captured.lookup_or(tensor, tensor);
     for (auto [along, size] : llvm::zip(place, tensorType(tensor).getSizes()))
       if (size == 1)
         along = 0;
@@ -139,10 +145,12 @@ NodeId NodeBuilder::element(Value tensor, const Exprs &index) {
 std::optional<NodeId> NodeBuilder::tryLoad(Value tensor, const Exprs &index) {
   SmallVector<Operation *> views;
   Value base = tensor;
-  for (; !inputNumbers.contains(base); base = views.back()->getOperand(0)) {
+  while (!inputNumbers.contains(base)) {
     if (!isView(base.getDefiningOp()))
       return std::nullopt;
     views.push_back(base.getDefiningOp());
+    base = views.back()->getOperand(0);
+    base = captured.lookup_or(base, base);
   }
   std::optional<StridedView> place = StridedView{base, Exprs(tensorType(base).getStrides()), 0};
   for (Operation *view : llvm::reverse(views)) {
@@ -195,6 +203,7 @@ NodeId NodeBuilder::compute(Operation *op, const Exprs &index) {
       },
       [&](AnyOf<trait::Reduction>) { return reduction(op, index); },
       [&](MatmulOp) { return product(op, index); },
+      [&](AttentionOp) { return attention(op, index); },
       [&](ScanOp scan) {
         refused |= op != plan.ordered || index != placements.at(op).operandIndex;
         return scanOf(element(scan.getA(), index));
@@ -301,6 +310,18 @@ NodeId NodeBuilder::concatenation(ArrayRef<Value> pieces, unsigned dim, Exprs in
       });
 }
 
+/// The expression for a node that is a position, in whatever wide integer, and surely in range.
+std::optional<Expr> NodeBuilder::positionBelow(NodeId id, const Expr &size) const {
+  const Node &node = plan.nodes[id];
+  if (node.dtype != DType::I64 && node.dtype != DType::I32)
+    return std::nullopt;
+  if (node.kind == Node::Kind::Compute && isa<prims::ConvertOp>(node.op))
+    return positionBelow(node.operands[0], size);
+  bool fits = node.kind == Node::Kind::Position && space.holds(node.exprs[0]) == true &&
+              space.holds(size - 1 - node.exprs[0]) == true;
+  return fits ? std::optional(node.exprs[0]) : std::nullopt;
+}
+
 Exprs NodeBuilder::placeOf(Operation *op, ValueRange indices, ArrayRef<int64_t> dims,
                            const Exprs &index) {
   auto nextIndex = indices.begin();
@@ -310,9 +331,16 @@ Exprs NodeBuilder::placeOf(Operation *op, ValueRange indices, ArrayRef<int64_t> 
       place.push_back(index[from]);
       continue;
     }
+    NodeId given = element(*nextIndex++, index);
+    // That is how the functions of attention read a bias or a mask.
+    if (std::optional<Expr> known = positionBelow(given, size);
+        known && isa<prims::AttentionOp>(op->getParentOp())) {
+      place.push_back(*known);
+      continue;
+    }
     NodeId checked = add({.kind = Node::Kind::CheckedIndex,
                           .dtype = DType::I64,
-                          .operands = {element(*nextIndex++, index)},
+                          .operands = {given},
                           .exprs = {size},
                           .op = op,
                           .source = unsigned(dim)});
@@ -329,7 +357,7 @@ NodeId NodeBuilder::gather(Operation *op, const Exprs &index) {
   Expr checkedSum;
   for (auto [position, size, from] :
        llvm::zip(place, lookup.getA().getType().getSizes(), lookup.getDims()))
-    if (from == -1) {
+    if (from == -1 && position.asAtom() && position.asAtom()->kind == Expr::Kind::Element) {
       checkedSum += position;
       hasElements.push_back(size - 1);
     }
@@ -338,6 +366,8 @@ NodeId NodeBuilder::gather(Operation *op, const Exprs &index) {
   auto checksAlone = [&] { return position(dtype, checkedSum); };
   if (lookup.getA().getType().isEmpty())
     return checksAlone();
+  if (hasElements.empty())
+    return element(lookup.getA(), place);
   Node node{.kind = Node::Kind::Branch, .dtype = dtype, .exprs = {checkedSum}};
   llvm::copy_if(hasElements, std::back_inserter(node.exprs),
                 [](const Expr &condition) { return !condition.isConstant(); });
@@ -352,24 +382,12 @@ NodeId NodeBuilder::product(Operation *op, const Exprs &index) {
   Exprs right = left;
   left.back() = right[right.size() - 2] = placement.position;
   // Divisions in an operand's index cost little, and shorter axes would leave lanes idle.
-  llvm::SaveAndRestore whole(space.maySplit, false);
+  llvm::SaveAndRestore whole(space.splittable, AxisSet(0));
   SmallVector<NodeId, 3> factors = {element(op->getOperand(0), left),
                                     element(op->getOperand(1), right)};
-  auto canRead = [&](NodeId factor, bool mayGather) {
-    const Node &node = plan.nodes[factor];
-    if (node.kind != Node::Kind::Load)
-      return isPrologue(plan, factor);
-    if (mayGather && node.dtype == DType::F32)
-      return llvm::none_of(node.exprs[0].terms(), [](const Expr::Term &term) {
-        return llvm::popcount(axesOf(Expr(term))) > 1;
-      });
-    return llvm::all_of(axesIn(plan.allAxes()), [&](unsigned axis) {
-      return strideAlong(plan, node.exprs[0], axis).has_value();
-    });
-  };
-  refused |= hasFailed() || !canRead(factors[0], false) || !canRead(factors[1], true);
+  refused |= hasFailed() || !llvm::all_of(factors, [&](NodeId id) { return isFactor(plan, id); });
   return add({.kind = Node::Kind::Reduce,
-              .dtype = DType::F32,
+              .dtype = tensorType(op->getResult(0)).getDtype(),
               .operands = factors,
               .op = op,
               .reduced = placement.reduced});

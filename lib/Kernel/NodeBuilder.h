@@ -44,6 +44,10 @@ private:
   NodeId concatenation(ArrayRef<Value> pieces, unsigned dim, Exprs index);
   NodeId gather(Operation *op, const Exprs &index);
   NodeId product(Operation *op, const Exprs &index);
+  NodeId attention(Operation *op, const Exprs &index);
+  /// What a function of attention yields.
+  NodeId apply(mlir::Region &function, ArrayRef<NodeId> scalars);
+  std::optional<Expr> positionBelow(NodeId node, const Expr &size) const;
   NodeId reduction(Operation *op, const Exprs &index);
 
   Plan &plan;
@@ -52,6 +56,8 @@ private:
   size_t maxNodes;
   bool refused = false;
   llvm::DenseMap<Value, unsigned> inputNumbers;
+  /// The tensors that arguments of attention's functions stand for.
+  llvm::DenseMap<Value, Value> captured;
   std::map<std::pair<const void *, Exprs>, NodeId> elements;
   std::map<std::pair<unsigned, Expr>, NodeId> loads;
 };
@@ -59,6 +65,7 @@ private:
 /// Whether a reduction has anything to loop over.
 bool isTrueReduction(Operation *op);
 /// The sizes that a reduction loops over. For a matrix product: the result's, and then the depth.
+/// For attention: the result's, the keys and the depth.
 Exprs walkedSizes(Operation *reduction);
 /// The tensor whose elements a scan or scatter goes through, and the dimensions where order
 /// matters.

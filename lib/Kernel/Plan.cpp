@@ -19,7 +19,21 @@ bool isIntegerDivision(Operation *op) {
 bool onlyMovesOrConverts(Operation *op) {
   if (isElementwise(op))
     return isa<prims::ConvertOp, prims::BitcastOp, prims::CloneOp, prims::WhereOp>(op);
-  return !isReduction(op) && !isa<prims::MatmulOp>(op) && !combinerOf(op);
+  return !isReduction(op) && !isa<prims::MatmulOp, prims::AttentionOp>(op) && !combinerOf(op);
+}
+
+std::optional<std::string> whyCannotAttend(prims::AttentionOp attention) {
+  TensorType key = attention.getKey().getType();
+  TensorType value = attention.getValue().getType();
+  if (attention.getQuery().getType().isEmpty() || key.isEmpty() || value.isEmpty())
+    return "it has nothing to add up";
+  if (llvm::is_contained(key.getSizes().take_back(2), 1) || value.getSizes().back() == 1)
+    return "attention's kernel needs several keys, and heads of several elements";
+  for (mlir::Region *function : attention.getRegions())
+    for (Operation &member : function->front().without_terminator())
+      if (std::optional<std::string> reason = whyUnplannable(&member))
+        return reason;
+  return std::nullopt;
 }
 
 } // namespace
@@ -191,10 +205,15 @@ std::optional<std::string> whyUnplannable(Operation *op) {
     if (left.isEmpty() || tensorType(op->getResult(0)).isEmpty() || left.getSizes().back() == 1)
       return "it has nothing to add up";
     TensorType result = tensorType(op->getResult(0));
-    if (result.getDtype() != DType::F32 ||
+    bool addsBytes = result.getDtype() == DType::I32 && byteWidth(left.getDtype()) == 1;
+    if ((result.getDtype() != DType::F32 && !addsBytes) ||
         llvm::all_of(result.getSizes(), [](const Expr &size) { return size == 1; }))
-      return "only products that add up in f32 and have several results have kernels";
+      return "only products that add up in f32, or bytes in i32, and have several results have "
+             "kernels";
   }
+  if (auto attention = dyn_cast<prims::AttentionOp>(op))
+    if (std::optional<std::string> reason = whyCannotAttend(attention))
+      return reason;
   if (op->getNumOperands() > kMaxOperands)
     return "it joins more than " + std::to_string(kMaxOperands) + " tensors";
   for (Value value : llvm::concat<Value>(op->getOperands(), op->getResults())) {

@@ -62,6 +62,23 @@ bool isPrologue(const Plan &plan, NodeId factor) {
   return loads && cost <= kMostCostOfPrologue && plan.nodes[factor].kind == Node::Kind::Compute;
 }
 
+std::optional<NodeId> loadAmidZeros(const Plan &plan, NodeId factor) {
+  const Node &node = plan.nodes[factor];
+  if (!node.indices.empty())
+    return std::nullopt;
+  if (node.kind != Node::Kind::Branch)
+    return node.kind == Node::Kind::Load ? std::optional(factor) : std::nullopt;
+  const Node &padding = plan.nodes[node.operands[1]];
+  auto real = llvm::dyn_cast_if_present<mlir::FloatAttr>(padding.value);
+  auto integer = llvm::dyn_cast_if_present<mlir::IntegerAttr>(padding.value);
+  bool isZero = real ? real.getValue().isPosZero() : integer && integer.getValue().isZero();
+  return isZero ? loadAmidZeros(plan, node.operands[0]) : std::nullopt;
+}
+
+bool isFactor(const Plan &plan, NodeId factor) {
+  return loadAmidZeros(plan, factor) || isPrologue(plan, factor);
+}
+
 std::optional<Expr> strideWithinLanes(const Expr &expr, unsigned axis, unsigned lanes) {
   Expr stride;
   for (const Expr::Term &term : expr.terms()) {

@@ -63,6 +63,7 @@ void onTargets(OpPassManager &passes, const PipelineOptions &options) {
 void addClaiming(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.frozen.empty())
     passes.addPass(createFreezePass({llvm::to_vector(options.frozen)}));
+  passes.addNestedPass<FuncOp>(createChooseLayoutsPass({llvm::to_vector(options.executors)}));
   passes.addNestedPass<FuncOp>(
       createClaimPass({llvm::to_vector(options.executors), options.draws}));
 }
@@ -70,6 +71,7 @@ void addClaiming(OpPassManager &passes, const PipelineOptions &options) {
 void addSimplifying(OpPassManager &passes, const PipelineOptions &) {
   passes.addNestedPass<FuncOp>(createSimplifyPass());
   passes.addPass(createMutateInputsPass());
+  passes.addPass(createPackWeightsPass());
 }
 
 void addScheduling(OpPassManager &passes, const PipelineOptions &options) {

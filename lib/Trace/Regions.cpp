@@ -30,6 +30,9 @@ Exprs expressionsIn(mlir::Block &body) {
   for (Operation &op : body) {
     for (Type type : op.getResultTypes())
       found.append(expressionsIn(type));
+    for (mlir::Region &function : op.getRegions())
+      for (mlir::Block &block : function)
+        found.append(expressionsIn(block));
     op.getAttrDictionary().walk(
         [&](SizeAttr size) { found.push_back(size.getValue()); },
         [&](SizesAttr sizes) { llvm::append_range(found, sizes.getValue()); });

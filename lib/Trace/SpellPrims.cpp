@@ -80,6 +80,25 @@ std::string checkArgument(std::optional<IndexCheck> check) {
   return "check=" + (check ? stringLiteral(stringifyIndexCheck(*check)) : "None");
 }
 
+/// A lambda, in which each prim is assigned in turn.
+std::string spellFunction(mlir::Block &body) {
+  Names names;
+  Modules modules;
+  constexpr StringRef kScalars[] = {"score", "batch", "head", "q_idx", "kv_idx"};
+  ArrayRef<StringRef> scalars = ArrayRef(kScalars).drop_front(body.getParent()->getRegionNumber());
+  for (auto [at, argument] : llvm::enumerate(body.getArguments()))
+    names.nameInput(argument, at < scalars.size() ? scalars[at] : "captured");
+  Arguments steps;
+  for (Operation &op : body.without_terminator()) {
+    if (isShownAsNumber(op.getResult(0)))
+      continue;
+    names.nameTemporary(op.getResult(0));
+    steps.push_back(names(op.getResult(0)) + " := " + spellPrim(&op, names, modules));
+  }
+  steps.push_back(names(body.getTerminator()->getOperand(0)));
+  return "lambda " + llvm::join(names(body.getArguments()), ", ") + ": " + list(steps) + "[-1]";
+}
+
 Arguments argumentsOf(Operation *prim, const Arguments &operands) {
   using namespace prims;
   if (!isOwnPrim(prim))
@@ -95,6 +114,15 @@ Arguments argumentsOf(Operation *prim, const Arguments &operands) {
         return op.getA().getType().getDtype() == type.getDtype()
                    ? operands
                    : Arguments{operands[0] + widen, operands[1] + widen};
+      },
+      [&](AttentionOp op) {
+        return Arguments{operands[0],
+                         operands[1],
+                         operands[2],
+                         list(ArrayRef(operands).drop_front(3)),
+                         "score=" + spellFunction(op.getScore().front()),
+                         "mask=" + spellFunction(op.getMask().front()),
+                         op.getStatistics() ? "statistics=True" : "statistics=False"};
       },
       [&](FullOp op) {
         return withPlacement({tuple(type.getSizes()), literal(op.getValue())}, type);

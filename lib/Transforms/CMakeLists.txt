@@ -17,8 +17,11 @@ thunder_library(ThunderTransforms
   Partition/Regions.cpp
   Retarget/Retarget.cpp
   Retarget/RetargetAttention.cpp
+  Simplify/ChooseLayouts.cpp
   Simplify/Freeze.cpp
+  Simplify/FrozenOps.cpp
   Simplify/OneHotSums.cpp
+  Simplify/PackWeights.cpp
   Simplify/PruneGradients.cpp
   Simplify/Simplify.cpp
   Writes/ChainLinks.cpp

@@ -111,6 +111,8 @@ Val round(Val a, Rounding rounding);
 Val convert(Val a, Type element);
 Val zeroExtend(Val a, Type element);
 Val bitcast(Val a, Type element);
+/// The same bits, as more or fewer elements of another width.
+Val regroup(Val bits, Type element);
 /// The bits of a float, as an integer.
 Val bitsOf(Val a);
 
@@ -120,7 +122,7 @@ Val pickLanes(Val a, Val b, ArrayRef<int64_t> lanes);
 Val lane(Val vector, unsigned position);
 Val fromLanes(ArrayRef<Val> scalars);
 inline constexpr int64_t kTransposeBlock = 8;
-/// Turns a square of that many vectors.
+/// Turns a square of that many vectors, or of twice as many.
 Vals transposeBlock(Vals rows);
 /// A mask of the first `count` lanes.
 Val lanesBefore(Val count, unsigned lanes);
@@ -157,6 +159,7 @@ public:
   Val laneNumbers(unsigned lanes);
   /// Calls a function that the module does not define and that returns its first argument's type.
   Val callExternal(StringRef name, ArrayRef<Val> arguments);
+  Val callIntrinsic(StringRef name, Type result, ArrayRef<Val> arguments);
 
   /// Threads `state` through the iterations. A loop with a constant single trip is not a loop.
   Vals loop(Val begin, Val end, int64_t step, const Vals &state,

@@ -21,7 +21,8 @@ def CpuSchedulePass : Pass<"thunder-cpu-schedule", "::mlir::func::FuncOp"> {
     Option<"threads", "threads", "unsigned", "1", "The number of threads to tune for">,
     Option<"cacheBytes", "cache-bytes", "uint64_t", "0", "The last-level cache; 0 for the target's">,
     Option<"vectorBits", "vector-bits", "unsigned", "0", "A vector register's width; the target's if 0">,
-    Option<"bf16Terms", "bf16-terms", "unsigned", "0", "The `terms` of bf16 panels; the target's if 0">,
+    Option<"bf16Terms", "bf16-terms", "unsigned", "0", "The `terms` of bf16 products; the target's if 0">,
+    Option<"int8Terms", "int8-terms", "unsigned", "0", "The `terms` of int8 products; the target's if 0">,
     Option<"candidates", "candidates", "bool", "false", "Also list others, as `thunder.candidates`">
   ];
 }

@@ -33,9 +33,9 @@ def Thunder_CallInterface : OpInterface<"Call"> {
   let verify = "return ::thunder::verifyCall($_op);";
 }
 
-class Thunder_CallOp<string mnemonic, bit namesTarget>
-    : Thunder_Op<mnemonic, [Thunder_CallInterface,
-                            DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+class Thunder_CallOp<string mnemonic, bit namesTarget, list<Trait> traits = []>
+    : Thunder_Op<mnemonic, traits # [Thunder_CallInterface,
+                                     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
   let arguments = !con(!if(namesTarget, (ins StrAttr:$target), (ins)),
                        (ins Variadic<AnyType>:$inputs, ArrayAttr:$args, StrArrayAttr:$keywords,
                             OptionalAttr<Thunder_Effect>:$effect, UnitAttr:$aliases));

@@ -14,6 +14,8 @@ inline constexpr llvm::StringLiteral kSubgraphAttr = "thunder.subgraph";
 
 /// On an invoke: its results are kept for as long as its operands are unchanged.
 inline constexpr llvm::StringLiteral kOnceAttr = "thunder.once";
+/// On an argument of a graph that does not change between calls.
+inline constexpr llvm::StringLiteral kFrozenAttr = "thunder.frozen";
 
 inline bool isSubgraph(Operation *function) { return function->hasAttr(kSubgraphAttr); }
 /// Whether `op` calls subgraphs.

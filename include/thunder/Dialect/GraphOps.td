@@ -15,8 +15,35 @@ def Thunder_ScalarOp : Thunder_CallOp<"scalar", 1> {
   }];
 }
 
-def Thunder_CallbackOp : Thunder_CallOp<"callback", 1> {
+def Thunder_CallbackOp : Thunder_CallOp<"callback", 1, [IsolatedFromAbove]> {
   let summary = "Calls a function that the host supplies by name when it loads the program";
+  let description = [{
+    A call of `flex_attention` also has that function's `score` and `mask` as regions of torch ops,
+    after its type. They are like those of `prims.attention`, with positions of any integer dtype,
+    and they capture all operands. So a fuser can take the call, and the host is only its fallback.
+  }];
+  let regions = (region VariadicRegion<AnyRegion>:$functions);
+  let hasRegionVerifier = 1;
+  // For a callback without regions.
+  let builders = [
+    OpBuilder<(ins "::mlir::TypeRange":$outputs, "::mlir::StringAttr":$target,
+                   "::mlir::ValueRange":$inputs, "::mlir::ArrayAttr":$args,
+                   "::mlir::ArrayAttr":$keywords, "::thunder::EffectAttr":$effect,
+                   CArg<"::mlir::UnitAttr", "nullptr">:$aliases),
+              "build($_builder, $_state, outputs, target, inputs, args, keywords, effect, aliases, 0);">,
+    OpBuilder<(ins "::mlir::TypeRange":$outputs, "::llvm::StringRef":$target,
+                   "::mlir::ValueRange":$inputs, "::mlir::ArrayAttr":$args,
+                   "::mlir::ArrayAttr":$keywords, "::thunder::EffectAttr":$effect,
+                   CArg<"bool", "false">:$aliases),
+              "build($_builder, $_state, outputs, target, inputs, args, keywords, effect, aliases, 0);">,
+    OpBuilder<(ins "::mlir::TypeRange":$outputs, "::mlir::ValueRange":$inputs,
+                   CArg<"::llvm::ArrayRef<::mlir::NamedAttribute>", "{}">:$attributes),
+              "build($_builder, $_state, outputs, inputs, attributes, 0);">
+  ];
+  let extraClassDeclaration = [{
+    /// Whether it has the regions of `flex_attention`.
+    bool attends() { return !getFunctions().empty() && !getFunctions().front().empty(); }
+  }];
 }
 
 def Thunder_SizeOp : Thunder_Op<"size", [Pure]> {
@@ -58,8 +85,9 @@ def Thunder_RegionOp : Thunder_Op<"region", [IsolatedFromAbove, RecursiveMemoryE
   let hasRegionVerifier = 1;
 }
 
-def Thunder_YieldOp : Thunder_Op<"yield", [Pure, Terminator, HasParent<"RegionOp">]> {
+def Thunder_YieldOp : Thunder_Op<"yield", [Pure, Terminator]> {
   let summary = "Gives a region's results";
+  let hasVerifier = 1;
   let arguments = (ins Variadic<AnyType>:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }

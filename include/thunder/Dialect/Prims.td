@@ -297,7 +297,38 @@ def ArgmaxOp : Reduction<"argmax", "Row-major position of the first maximum or N
 def ArgminOp : Reduction<"argmin", "Row-major position of the first minimum or NaN", "Index">;
 
 def MatmulOp : Prim<"matmul"> {
-  let summary = "Multiplies matrices, whose leading dimensions are the same batch, and adds up in the result's dtype: theirs, or f32 for f16 and bf16";
+  let summary = "Multiplies matrices, whose leading dimensions are the same batch, and adds up in the result's dtype: theirs, f32 for f16 and bf16, or i32 for any mix of i8 and u8";
   let arguments = (ins Thunder_Tensor:$a, Thunder_Tensor:$b);
   let assemblyFormat = "$a `,` $b attr-dict `:` functional-type(operands, results)";
+}
+
+def AttentionOp : Prim<"attention", [IsolatedFromAbove]> {
+  let summary = "For each query, the mean of the values, weighted by the softmax of its scores";
+  let description = [{
+    `query`, `key` and `value` are `[B, H, L, D]`, `[B, H, S, D]` and `[B, H, S, E]`, of one dtype:
+    f32, f16 or bf16. The result is `[B, H, L, E]` in f32.
+
+    The regions are functions of 0-d tensors, made of prims that neither reduce nor scatter. `mask`
+    takes the positions in `B`, `H`, `L` and `S` as i64, and then the `captured` tensors. It yields
+    whether that query sees that key. `score` takes the f32 product of the two before the same
+    arguments, and yields their score. A query whose visible scores are all -inf gives zeros.
+
+    With `statistics` the result has two more columns: each query's largest score, and the logarithm
+    of the sum of its scores' exponentials.
+  }];
+  let arguments = (ins Thunder_Tensor:$query, Thunder_Tensor:$key, Thunder_Tensor:$value,
+                       Variadic<Thunder_Tensor>:$captured, UnitAttr:$statistics);
+  let regions = (region SizedRegion<1>:$score, SizedRegion<1>:$mask);
+  let assemblyFormat = [{
+    $query `,` $key `,` $value (`[` $captured^ `]`)? (`statistics` $statistics^)? attr-dict `:`
+    functional-type(operands, results) `score` $score `mask` $mask
+  }];
+  let hasRegionVerifier = 1;
+  let extraClassDeclaration = [{
+    /// Batch, head, query and key.
+    static constexpr unsigned kPositions = 4;
+    static constexpr int64_t kStatistics = 2;
+    /// Whether `op` may stand in a region.
+    static bool admits(::mlir::Operation *op);
+  }];
 }

@@ -23,6 +23,12 @@ bool hasRepeatedElements(TensorType type);
 /// The dimensions from outermost to innermost, if the elements fill their memory without a gap.
 std::optional<SmallVector<int64_t>> denseOrder(TensorType type);
 
+/// The strides for which `order` is that order.
+Exprs denseStrides(ArrayRef<Expr> sizes, ArrayRef<int64_t> order);
+/// The order of a batch of images whose channels are innermost.
+SmallVector<int64_t> channelsLastOrder(int64_t rank);
+bool isChannelsLast(TensorType type);
+
 /// Whether anything but the elements of `value` can be told: it is returned, mutated or aliased by
 /// a call, directly or through views. Such a value must not be replaced by an equal one.
 bool isStorageObserved(Value value);

@@ -20,6 +20,8 @@ struct Abilities {
   bool hasManyThreads = false;
   /// Whether a `cat` of more scalars than a kernel takes is worth making in groups, which fuse.
   bool joinsScalarsInGroups = false;
+  /// Whether it has a kernel for `prims.attention`.
+  bool attends = false;
 };
 
 /// The defaults, unless the executor is a target.

@@ -22,6 +22,18 @@ struct ProductShape {
   bool isConvolution = false;
   /// Whether a convolution's tensors all have PyTorch's default layout.
   bool isContiguous = true;
+  /// Whether the channels of a convolution's input and result are their innermost dimension.
+  bool isChannelsLast = false;
+  bool isTransposed = false;
+  /// The positions in a convolution's window. Its depth is that many times a group's channels.
+  Expr taps = 1;
+};
+
+/// A factor that is stored in panels: for `width` of its lines, step after step along the depth,
+/// with `terms` elements of each line in a step.
+struct Packing {
+  int64_t width;
+  int64_t terms;
 };
 
 enum class ProductForm : uint8_t {
@@ -51,6 +63,17 @@ public:
   virtual ProductChoice chooseProduct(const ProductShape &product) const;
   /// Whether a frozen weight is worth storing transposed, for products with about so many rows.
   virtual bool transposesFrozenWeights(DType dtype, double rows) const { return false; }
+  /// How to store a frozen operand of a `prims.matmul`, whose other operand has about so many
+  /// lines.
+  virtual std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines) const {
+    return std::nullopt;
+  }
+  /// The nanoseconds that channels-last saves on so many convolutions of a shape, whose sizes are
+  /// constants. They share `weights` elements that have to be reordered on each call.
+  virtual double gainOfChannelsLast(const ProductShape &convolution, double count,
+                                    double weights) const {
+    return 0;
+  }
 
   // Scheduling, lowering and linking
 

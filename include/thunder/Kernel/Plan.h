@@ -97,6 +97,8 @@ struct Plan {
   bool scatters() const;
   /// Whether the reductions are matrix products. Then one axis is reduced, and no store has it.
   bool multiplies() const;
+  /// Whether they are the two of `Attention.h`.
+  bool attends() const;
   /// The store whose destination is `input`, or null.
   const Store *storeOver(unsigned input) const;
   Expr count(AxisSet axes) const;

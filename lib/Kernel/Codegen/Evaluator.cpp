@@ -329,7 +329,8 @@ Val Evaluator::emitBranch(NodeId id) {
   for (const Expr &expr : node.exprs)
     if (!holds(expr)) {
       // A seam that falls between two vectors takes all of a vector's lanes to one side.
-      bool sameInAllLanes = isAligned(expr) || isAligned(-expr - 1);
+      bool sameInAllLanes =
+          isAligned(expr) || isAligned(-expr - 1) || (vector.isAligned && strideOfLanes(expr) == 0);
       condition = both(condition, emitIndex(expr, !sameInAllLanes) >= 0);
     }
   unsigned count = varies(node.axes) ? vector.count : 1;

@@ -213,22 +213,41 @@ Val fromLanes(ArrayRef<Val> scalars) {
 }
 
 // Three rounds, each of which is one instruction a row on x86 and Arm.
+Val regroup(Val bits, Type element) {
+  if (bits.element() == element)
+    return bits;
+  int64_t lanes = bits.lanes() * bits.bits() / element.getIntOrFloatBitWidth();
+  Type type = lanes == 1 ? element : mlir::VectorType::get(lanes, element);
+  return bits.ir->create<mlir::LLVM::BitcastOp>(type, bits.value);
+}
+
+Val Ir::callIntrinsic(StringRef name, Type result, ArrayRef<Val> arguments) {
+  return create<mlir::LLVM::CallIntrinsicOp>(
+      result, builder.getStringAttr(name),
+      llvm::map_to_vector(arguments, [](Val argument) { return argument.value; }));
+}
+
 Vals transposeBlock(Vals rows) {
-  static constexpr int64_t rounds[3][2][kTransposeBlock] = {
-      {{0, 8, 1, 9, 4, 12, 5, 13}, {2, 10, 3, 11, 6, 14, 7, 15}},
-      {{0, 1, 8, 9, 4, 5, 12, 13}, {2, 3, 10, 11, 6, 7, 14, 15}},
-      {{0, 1, 2, 3, 8, 9, 10, 11}, {4, 5, 6, 7, 12, 13, 14, 15}}};
-  for (auto [round, masks] : llvm::enumerate(rounds)) {
-    size_t distance = size_t(1) << round;
-    for (size_t i = 0; i < kTransposeBlock; ++i)
+  auto size = int64_t(rows.size());
+  // Each round exchanges one bit of the row's number with one of the lane's.
+  for (int64_t distance = 1; distance < size; distance *= 2) {
+    auto mask = [&](int64_t upper) {
+      return llvm::map_to_vector(llvm::seq(size), [&](int64_t i) {
+        // This interleaving is a faster instruction, for which rows change places in the end.
+        if (distance == 1)
+          return (i & 1) * size + (i & ~3) + (i >> 1 & 1) + 2 * upper;
+        return ((i & distance) != 0 ? size : 0) + (i & ~distance) + upper * distance;
+      });
+    };
+    for (int64_t i : llvm::seq(size))
       if ((i & distance) == 0) {
-        Val low = pickLanes(rows[i], rows[i + distance], masks[0]);
-        rows[i + distance] = pickLanes(rows[i], rows[i + distance], masks[1]);
+        Val low = pickLanes(rows[i], rows[i + distance], mask(0));
+        rows[i + distance] = pickLanes(rows[i], rows[i + distance], mask(1));
         rows[i] = low;
       }
   }
-  std::swap(rows[1], rows[2]);
-  std::swap(rows[5], rows[6]);
+  for (int64_t i = 1; i < size; i += 4)
+    std::swap(rows[i], rows[i + 1]);
   return rows;
 }
 

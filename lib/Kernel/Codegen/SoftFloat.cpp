@@ -126,14 +126,64 @@ llvm::Value *multiplyAddPairs(llvm::IRBuilder<> &builder, llvm::IntrinsicInst &c
   return sums;
 }
 
+/// Sums, in each lane of the result, the products of the narrower lanes of `a` and `b` within it.
+llvm::Value *addNeighbours(llvm::IRBuilder<> &builder, llvm::Value *a, bool isSigned,
+                           llvm::Value *b, llvm::Value *sums) {
+  llvm::Type *words = sums->getType();
+  unsigned bits = a->getType()->getScalarSizeInBits();
+  for (unsigned above = 0; above < 32; above += bits) {
+    auto term = [&](llvm::Value *terms, bool hasSign) {
+      llvm::Value *highest = builder.CreateShl(builder.CreateBitCast(terms, words), above);
+      return hasSign ? builder.CreateAShr(highest, 32 - bits)
+                     : builder.CreateLShr(highest, 32 - bits);
+    };
+    llvm::Value *left = term(a, isSigned);
+    sums = builder.CreateAdd(sums, builder.CreateMul(left, term(b, true)));
+  }
+  return sums;
+}
+
+/// Null unless `call` is a microkernel's instruction that the processor lacks.
+llvm::Value *expandMicrokernel(llvm::IRBuilder<> &builder, llvm::IntrinsicInst &call,
+                               const Processor &processor) {
+  using namespace llvm::Intrinsic;
+  auto pairsUnless = [&](llvm::StringRef feature) {
+    return processor.has(feature)
+               ? nullptr
+               : addNeighbours(builder, call.getArgOperand(0), true, call.getArgOperand(1),
+                               llvm::Constant::getNullValue(call.getType()));
+  };
+  switch (call.getIntrinsicID()) {
+  case x86_avx512bf16_dpbf16ps_128:
+  case x86_avx512bf16_dpbf16ps_256:
+  case x86_avx512bf16_dpbf16ps_512:
+    return processor.has("avx512bf16") ? nullptr : multiplyAddPairs(builder, call);
+  case x86_sse2_pmadd_wd:
+    return pairsUnless("sse3");
+  case x86_avx2_pmadd_wd:
+    return pairsUnless("avx2");
+  case x86_avx512_pmaddw_d_512:
+    return pairsUnless("avx512bw");
+  case x86_avx512_vpdpbusd_128:
+  case x86_avx512_vpdpbusd_256:
+    if (processor.has("avxvnni"))
+      return nullptr;
+    [[fallthrough]];
+  case x86_avx512_vpdpbusd_512:
+    return processor.has("avx512vnni")
+               ? nullptr
+               : addNeighbours(builder, call.getArgOperand(1), false, call.getArgOperand(2),
+                               call.getArgOperand(0));
+  default:
+    return nullptr;
+  }
+}
+
 } // namespace
 
 void expandMissingInstructions(llvm::Module &module, const Processor &processor) {
   bool convertsHalves = processor.has("f16c") || processor.has("neon");
   bool fuses = processor.has("fma") || processor.has("fma4") || processor.has("neon");
-  bool multipliesPairs = processor.has("avx512bf16");
-  if (convertsHalves && fuses && multipliesPairs)
-    return;
   for (llvm::Function &function : module)
     for (llvm::Instruction &old : llvm::make_early_inc_range(llvm::instructions(function))) {
       llvm::IRBuilder<> builder(&old);
@@ -144,9 +194,8 @@ void expandMissingInstructions(llvm::Module &module, const Processor &processor)
       else if (!fuses && call && call->getIntrinsicID() == llvm::Intrinsic::fma &&
                old.getType()->getScalarType()->isFloatTy())
         replacement = multiplyAddInDoubles(builder, *call);
-      else if (!multipliesPairs && call &&
-               call->getIntrinsicID() == llvm::Intrinsic::x86_avx512bf16_dpbf16ps_512)
-        replacement = multiplyAddPairs(builder, *call);
+      else if (call)
+        replacement = expandMicrokernel(builder, *call, processor);
       if (replacement) {
         old.replaceAllUsesWith(replacement);
         old.eraseFromParent();

@@ -3,6 +3,8 @@ thunder_library(ThunderCpu
   Link.cpp
   TargetProcessor.cpp
   ToLLVM.cpp
+  Attention/AttentionLayout.cpp
+  Attention/AttentionTiles.cpp
   Emit/LanewiseStyles.cpp
   Emit/Lower.cpp
   Emit/Partials.cpp
@@ -10,11 +12,13 @@ thunder_library(ThunderCpu
   Emit/ReducingStyles.cpp
   Emit/VectorLoop.cpp
   Emit/VectorMath.cpp
+  Products/Choices.cpp
   Products/Factor.cpp
   Products/FactorReader.cpp
   Products/Microkernels.cpp
   Products/ProductLayout.cpp
   Products/Products.cpp
+  Products/ProductSchedules.cpp
   Products/ProductTiles.cpp
   Schedule/Candidates.cpp
   Schedule/Schedule.cpp

@@ -1,4 +1,5 @@
-#include "Target/Cpu/Products/ProductLayout.h"
+#include "Target/Cpu/Products/Choices.h"
+#include "Target/Cpu/Schedule/Schedule.h"
 
 #include "thunder/Cpu/Passes.h"
 #include "thunder/Dialect/GraphOps.h"
@@ -62,6 +63,8 @@ class CpuBackend : public TargetBackend {
     StringRef place = tensorType(op->getResult(0)).getDevice();
     if (place != device())
       return "it runs on " + place.str();
+    if (isa<prims::AttentionOp>(op))
+      return whyLibraryAttends(op);
     return isa<prims::MatmulOp>(op) ? whyLibraryMultiplies(op) : std::nullopt;
   }
 
@@ -73,19 +76,16 @@ class CpuBackend : public TargetBackend {
     return kLaunchNanoseconds + estimateNanoseconds(plan, schedule);
   }
 
-  // What depends on the processor waits for `refuse`.
+  Abilities abilities() const override { return {.attends = true}; }
   ProductChoice chooseProduct(const ProductShape &product) const override {
-    constexpr int64_t kFewestLanes = 16;
-    if (!product.isConvolution)
-      return ProductForm::Matmul;
-    if (product.dtype != DType::F32)
-      return "only f32 convolutions have kernels";
-    if (!product.isContiguous)
-      return "the library is as fast with channels last";
-    if (product.rows.asConstant().value_or(0) < kFewestLanes ||
-        product.columns.asConstant().value_or(kFewestLanes) < kFewestLanes)
-      return "the library is faster for so few filters or places";
-    return ProductForm::Matmul;
+    return chooseForm(product);
+  }
+  std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines) const override {
+    return cpu::choosePacking(weight, otherLines);
+  }
+  double gainOfChannelsLast(const ProductShape &convolution, double count,
+                            double weights) const override {
+    return cpu::gainOfChannelsLast(convolution, count, weights);
   }
 
   bool transposesFrozenWeights(DType dtype, double rows) const override {

@@ -18,11 +18,17 @@ namespace {
 
 using Executors = SmallVector<std::shared_ptr<const Executor>>;
 
+std::optional<std::string> primRefusal(const Executor &fuser, Operation *op) {
+  if (isa<prims::AttentionOp>(op) && !abilitiesOf(fuser).attends)
+    return fuser.name().str() + " has no kernel for attention";
+  return fuser.refuse(op);
+}
+
 std::optional<std::string> fuserRefusal(const Executor &fuser, Operation *op,
                                         const StorageFacts &facts) {
   auto call = dyn_cast<Call>(op);
   if (!call)
-    return fuser.refuse(op);
+    return primRefusal(fuser, op);
   if (call.getEffect() == Effect::Mutates && call.getTarget() != "aten::copy_")
     return "it writes to an operand";
   if (call.getEffect() == Effect::Binds)
@@ -40,7 +46,7 @@ std::optional<std::string> fuserRefusal(const Executor &fuser, Operation *op,
   parts.getOperations().splice(parts.end(), decomposition.ops.getOperations());
   for (Operation &part : parts)
     if (isPrim(&part))
-      if (std::optional<std::string> reason = fuser.refuse(&part))
+      if (std::optional<std::string> reason = primRefusal(fuser, &part))
         return reason;
   return std::nullopt;
 }
@@ -66,6 +72,10 @@ LogicalResult claimOp(Operation *op, ArrayRef<Executors::value_type> executors,
     if (executor->name() == kTorchExecutor || executor->name() == kPythonExecutor)
       whyUnfused = fuserReasons.empty() ? "no fuser was asked" : llvm::join(fuserReasons, "; ");
     claim(op, executor->name(), whyUnfused);
+    // The host has its own copy of a callback's functions.
+    if (!isFuser && isa<CallbackOp>(op))
+      for (mlir::Region &function : op->getRegions())
+        function.getBlocks().clear();
     return success();
   }
   mlir::InFlightDiagnostic error = op->emitOpError() << "is accepted by no executor";

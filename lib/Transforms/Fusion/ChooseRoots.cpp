@@ -58,7 +58,7 @@ void RootChooser::storeWhatStepsSlice(mlir::Block &graph) {
 }
 
 void RootChooser::decide(mlir::Block &graph) {
-  roots = aliases = fallible = checked = withinProducts = {};
+  roots = aliases = fallible = checked = withinProducts = epilogues = {};
   cones.clear();
   findProductFactors(graph);
   for (Operation &op : graph)
@@ -74,13 +74,20 @@ void RootChooser::requireInMemory(Operation *op) {
   Value result = op->getResult(0);
   auto isOutside = [&](mlir::OpOperand &use) { return needsMemory(use); };
   if ((isReduction(op) && !withinProducts.contains(op)) ||
-      isa<prims::ScanOp, prims::ScatterAtOp, prims::MatmulOp>(op))
+      isa<prims::ScanOp, prims::ScatterAtOp, prims::MatmulOp, prims::AttentionOp>(op))
     roots.insert(op);
   // A product reads each element of its operands many times.
-  if (isa<prims::MatmulOp>(op))
+  if (isa<prims::MatmulOp, prims::AttentionOp>(op))
     for (Value operand : op->getOperands())
       if (Operation *source = viewed(operand.getDefiningOp()); fuserOf(source))
         roots.insert(source);
+  auto isEpilogue = [&](Value value) { return epilogues.contains(viewed(value.getDefiningOp())); };
+  if (isa<prims::MatmulOp>(op) ||
+      (isElementwise(op) && llvm::any_of(op->getOperands(), isEpilogue)))
+    epilogues.insert(op);
+  // A product's kernel cannot go on to the windows of its result, so its epilogue ends before them.
+  if (isa<prims::PadOp, prims::StridedViewOp>(op) && isEpilogue(op->getOperand(0)))
+    roots.insert(viewed(op->getOperand(0).getDefiningOp()));
   if (llvm::none_of(result.getUses(), isOutside))
     return;
   if (!isView(op)) {

@@ -192,7 +192,9 @@ void FusionGraph::mergeKernels() {
 /// Such kernels, as for an optimizer's counters and biases, may share nothing, but each launch
 /// costs more than its work.
 void FusionGraph::mergeSmallKernels() {
-  auto isMap = [](Operation *op) { return !isReduction(op) && !isa<prims::MatmulOp>(op); };
+  auto isMap = [](Operation *op) {
+    return !isReduction(op) && !isa<prims::MatmulOp, prims::AttentionOp>(op);
+  };
   std::map<Expr, unsigned> latestBySize;
   for (unsigned unit : llvm::seq<unsigned>(units.size())) {
     if (!units[unit].fuser || units[unit].outputs.empty() || !llvm::all_of(units[unit].ops, isMap))

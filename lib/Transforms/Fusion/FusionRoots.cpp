@@ -9,14 +9,16 @@
 namespace thunder {
 namespace {
 
-/// Besides strided views, a product gathers a right operand in f32 that joins the dimensions of
-/// one.
+/// Besides strided views, a product reads what joins the dimensions of one: a convolution's
+/// windows, or a weight in panels.
 bool canMultiplyInPlace(mlir::OpOperand &use) {
   if (resolveView(use.get()))
     return true;
-  auto joined = use.get().getDefiningOp<prims::ReshapeOp>();
-  if (!joined || use.getOperandNumber() != 1 || joined.getType().getSizes().back() == 1 ||
-      joined.getType().getDtype() != DType::F32 || !resolveView(joined.getA()))
+  Operation *view = use.get().getDefiningOp();
+  while (llvm::isa_and_present<prims::BroadcastInDimOp, prims::SliceOp>(view))
+    view = view->getOperand(0).getDefiningOp();
+  auto joined = llvm::dyn_cast_if_present<prims::ReshapeOp>(view);
+  if (!joined || !resolveView(joined.getA()))
     return false;
   Exprs boundaries = contiguousStrides(joined.getA().getType().getSizes());
   boundaries.push_back(joined.getType().getNumElements());

@@ -43,6 +43,8 @@ private:
   /// norms in front of them, save for the reductions in `storedNorms`.
   llvm::DenseSet<Operation *> withinProducts;
   llvm::DenseSet<Operation *> storedNorms;
+  /// Matrix products, and the elementwise prims that follow them.
+  llvm::DenseSet<Operation *> epilogues;
 };
 
 } // namespace thunder

@@ -72,7 +72,7 @@ LogicalResult FusionRoots::checkMark(Operation *op) const {
     return op->emitOpError() << "has no copy to work on; thunder-copy-for-writes makes one";
   if (isRoot(op) || isAlias(op))
     return success();
-  if (isa<prims::ScanOp, prims::ScatterAtOp, prims::MatmulOp>(op))
+  if (isa<prims::ScanOp, prims::ScatterAtOp, prims::MatmulOp, prims::AttentionOp>(op))
     return reportMissingMark(op, "no other prim's kernel can compute it");
   if (llvm::any_of(op->getUses(), [&](mlir::OpOperand &use) {
         return needsMemory(use) || isAlias(use.getOwner());

@@ -114,6 +114,8 @@ Fingerprint outlineOf(Step &step) {
     for (Value operand : op.getOperands())
       outline.push_back(numbers.lookup(operand));
     define(op.getResults());
+    // Kernels that attend differ in their functions, and are few.
+    outline.push_back(op.getNumRegions() == 0 ? 0 : reinterpret_cast<uintptr_t>(&op));
     StringRef parameter = parameterOf(&op);
     for (mlir::NamedAttribute named : op.getAttrDictionary()) {
       bool isParameter = named.getName() == parameter;

@@ -1,14 +1,12 @@
 #include "thunder/Transforms/Freeze.h"
 
+#include "FrozenOps.h"
+
 #include "thunder/Dialect/Aliases.h"
 #include "thunder/Dialect/ControlOps.h"
 #include "thunder/Dialect/GraphOps.h"
 #include "thunder/Executors/TargetBackend.h"
 #include "thunder/Kernel/Hints.h"
-
-#include "mlir/Dialect/Func/IR/FuncOps.h"
-#include "mlir/IR/IRMapping.h"
-#include "llvm/ADT/SetVector.h"
 
 namespace thunder {
 
@@ -17,18 +15,6 @@ namespace thunder {
 
 namespace {
 
-std::optional<int64_t> staticElements(mlir::TypeRange types) {
-  int64_t total = 0;
-  for (Type type : types) {
-    auto tensor = dyn_cast<TensorType>(type);
-    if (!tensor || !llvm::all_of(llvm::concat<const Expr>(tensor.getSizes(), tensor.getStrides()),
-                                 [](const Expr &size) { return size.isConstant(); }))
-      return std::nullopt;
-    total += tensor.getNumElements().constantTerm();
-  }
-  return total;
-}
-
 bool hasSymbolicArgument(Call call) {
   return call.getArgs()
       .walk([](SizeAttr) { return mlir::WalkResult::interrupt(); })
@@ -36,69 +22,50 @@ bool hasSymbolicArgument(Call call) {
 }
 
 /// A product makes floats of small integers as it reads them, so they can stay small.
-bool expandsQuantized(Operation *op) {
-  auto isByte = [](Value value) { return byteWidth(tensorType(value).getDtype()) == 1; };
-  auto isQuantized = [&](Value value) {
-    return isByte(value) && tensorType(value).getDtype() != DType::Bool;
+bool expandsQuantized(Operation *op, const kernel::Hints &hints) {
+  auto bytes = [&](ValueRange values) {
+    return llvm::sum_of(
+        llvm::map_range(values, [&](Value value) { return hints.bytes(tensorType(value)); }));
   };
-  return llvm::any_of(op->getOperands(), isQuantized) && !llvm::all_of(op->getResults(), isByte);
-}
-
-bool leavesOrChanges(Value value) {
-  return llvm::any_of(usesOfMemory(value), [](mlir::OpOperand *use) {
-    return mayWrite(*use) || isa<mlir::func::ReturnOp>(use->getOwner());
-  });
+  auto isQuantized = [](Value value) {
+    DType dtype = tensorType(value).getDtype();
+    return byteWidth(dtype) == 1 && dtype != DType::Bool;
+  };
+  return llvm::any_of(op->getOperands(), isQuantized) &&
+         bytes(op->getResults()) > bytes(op->getOperands());
 }
 
 class Freezer {
 public:
-  Freezer(mlir::func::FuncOp graph, ArrayRef<unsigned> inputs) : graph(graph), hints(graph) {
-    for (unsigned position : inputs)
-      if (Value input = graph.getArgument(position);
-          staticElements(input.getType()) && !mayBeOverwritten(input))
-        frozen.insert(input);
-  }
+  explicit Freezer(mlir::func::FuncOp graph) : graph(graph), hints(graph), frozen(graph) {}
 
   void run() {
     for (Operation &op : graph.front()) {
       repackWeight(&op);
       admit(&op);
     }
-    // A view costs nothing, and tells the kernel that reads it how its base lies.
-    for (Operation *op : llvm::reverse(views))
-      if (llvm::any_of(op->getUsers(), [&](Operation *user) { return !moved.contains(user); }))
-        moved.erase(op);
-    outline();
+    frozen.outline("frozen");
   }
 
 private:
   void admit(Operation *op);
   void repackWeight(Operation *op);
-  void outline();
 
   mlir::func::FuncOp graph;
   kernel::Hints hints;
-  llvm::DenseSet<Value> frozen;
-  SmallVector<Operation *> admitted;
-  SmallVector<Operation *> views;
-  llvm::DenseSet<Operation *> moved;
+  FrozenOps frozen;
 };
 
 void Freezer::admit(Operation *op) {
   auto call = dyn_cast<Call>(op);
   if (!call || !call.getTarget().starts_with("aten::") || call.getEffect() ||
-      op->getNumOperands() == 0 ||
-      !llvm::all_of(op->getOperands(), [&](Value value) { return frozen.contains(value); }))
+      op->getNumOperands() == 0 || !frozen.canCompute(op))
     return;
-  std::optional<int64_t> given = staticElements(op->getResultTypes());
-  if (!given || given > staticElements(op->getOperandTypes()) || hasSymbolicArgument(call) ||
-      expandsQuantized(op) || llvm::any_of(op->getResults(), leavesOrChanges))
+  if (staticElements(op->getResultTypes()) > staticElements(op->getOperandTypes()) ||
+      hasSymbolicArgument(call) || expandsQuantized(op, hints))
     return;
-  frozen.insert_range(op->getResults());
-  admitted.push_back(op);
-  moved.insert(op);
-  if (call.getAliases())
-    views.push_back(op);
+  // A view costs nothing, and tells the kernel that reads it how its base lies.
+  frozen.add(op, /*isWorthKeeping=*/!call.getAliases());
 }
 
 void Freezer::repackWeight(Operation *op) {
@@ -129,64 +96,6 @@ void Freezer::repackWeight(Operation *op) {
         /*aliases=*/true);
 }
 
-void Freezer::outline() {
-  llvm::DenseSet<Operation *> needed;
-  llvm::SetVector<Value> operands;
-  SmallVector<Value> results;
-  for (Operation *op : llvm::reverse(admitted)) {
-    for (Value result : op->getResults())
-      if (moved.contains(op) &&
-          llvm::any_of(result.getUsers(), [&](Operation *user) { return !moved.contains(user); })) {
-        results.push_back(result);
-        needed.insert(op);
-      }
-    for (Value operand : needed.contains(op) ? op->getOperands() : ValueRange())
-      if (Operation *producer = operand.getDefiningOp())
-        needed.insert(producer);
-      else
-        operands.insert(operand);
-  }
-  if (results.empty())
-    return;
-
-  OpBuilder builder(graph);
-  ValueRange arguments = operands.getArrayRef();
-  auto subgraph = mlir::func::FuncOp::create(
-      graph.getLoc(), "frozen",
-      builder.getFunctionType(arguments.getTypes(), ValueRange(results).getTypes()));
-  subgraph.setPrivate();
-  subgraph->setAttr(kSubgraphAttr, builder.getUnitAttr());
-  mlir::SymbolTable(graph->getParentOp()).insert(subgraph, graph->getIterator());
-  builder.setInsertionPointToStart(subgraph.addEntryBlock());
-  mlir::IRMapping copies;
-  copies.map(arguments, subgraph.getArguments());
-  for (Operation *op : admitted)
-    if (needed.contains(op))
-      builder.clone(*op, copies);
-  mlir::func::ReturnOp::create(
-      builder, graph.getLoc(),
-      llvm::map_to_vector(results, [&](Value result) { return copies.lookup(result); }));
-
-  builder.setInsertionPointToStart(&graph.front());
-  auto places = llvm::map_to_vector(llvm::seq<unsigned>(arguments.size()), [&](unsigned i) {
-    return Attribute(OperandAttr::get(graph.getContext(), i));
-  });
-  // `aliases` tells later passes that the results are not theirs to write to.
-  Operation *invoke =
-      InvokeOp::create(builder, graph.getLoc(), subgraph.getResultTypes(), arguments,
-                       ArrayRef<mlir::NamedAttribute>{
-                           {"bodies", builder.getArrayAttr(mlir::FlatSymbolRefAttr::get(subgraph))},
-                           {"args", builder.getArrayAttr(places)},
-                           {"keywords", builder.getArrayAttr({})},
-                           {"aliases", builder.getUnitAttr()},
-                           {kOnceAttr, builder.getUnitAttr()}});
-  for (auto [result, kept] : llvm::zip(results, invoke->getResults()))
-    result.replaceAllUsesWith(kept);
-  for (Operation *op : llvm::reverse(admitted))
-    if (op->use_empty())
-      op->erase();
-}
-
 struct Freeze : impl::FreezePassBase<Freeze> {
   using Base::Base;
 
@@ -200,7 +109,11 @@ struct Freeze : impl::FreezePassBase<Freeze> {
                             << graph.getNumArguments();
           return signalPassFailure();
         }
-      Freezer(graph, *inputs).run();
+      for (unsigned position : inputs)
+        if (Value input = graph.getArgument(position);
+            staticElements(input.getType()) && !mayBeOverwritten(input))
+          graph.setArgAttr(position, kFrozenAttr, mlir::UnitAttr::get(&getContext()));
+      Freezer(graph).run();
     }
   }
 };

@@ -33,6 +33,7 @@ from thunder.backend.tuning.tuner import (
     tune,
     tuned_schedules,
 )
+from thunder.backend.uncompiled.subgraphs import with_warnings
 from thunder.importer import ImportedGraph, syntax
 
 STORE_INPUTS = "nv_store_fusion_inputs"
@@ -99,7 +100,7 @@ class CompiledGraph:
             )
             code = build()[0] if stores_inputs else cached_program(self.reproducer(), build)
             asked = apply_transforms(self)
-        callbacks = self.callbacks | observers
+        callbacks = with_warnings(self.callbacks) | observers
         program = _C.load(code, callbacks, self._imported.literal_outputs, **asked)
         mark_as_boxed(program)
         for recording in list(_recordings.values()):

@@ -17,6 +17,7 @@ from thunder._torch.fakes import unset_fake_temporarily
 from thunder._torch.operators import OpOverload
 from thunder._torch.tensors import has_symbolic_layout, storage_key
 from thunder.importer import operators, syntax
+from thunder.importer.attention import attention_regions
 from thunder.importer.callbacks import Callback, computed_arguments
 from thunder.importer.conditions import Checks, spell_signature
 from thunder.importer.control import Control, control_of, name_of
@@ -366,11 +367,25 @@ class _Importer:
         operands: list[Value] = []
         computed = self._out.arguments(computed_arguments(arguments), {}, operands)
         results, meaning, binds = self._out.results(example)
+        if name_of(function) == "flex_attention" and (
+            regions := attention_regions(self._out, node, arguments[0], operands, self._inline)
+        ):
+            call = f"thunder.callback {syntax.string(name)}({computed})"
+            self._out.write(node, call, operands, results, regions)
+            return meaning
         mutates = isinstance(function, OpOverload) and operators.describe(function).mutates
         effect = self._effect(["mutates" if mutates else "ordered"], binds)
         call = f"thunder.callback {syntax.string(name)}({computed}){effect} aliases"
         self._out.write(node, call, operands, [value for value in results if value.type != "none"])
         return meaning
+
+    def _inline(self, graph: Graph, inputs: Sequence[Any]) -> Any:
+        """Writes the ops of a subgraph in place, and gives the meaning of its only output."""
+        self._meanings.update(zip(graph.find_nodes(op="placeholder"), inputs, strict=True))
+        for node in graph.nodes:
+            if node.op not in ("placeholder", "output"):
+                self._meanings[node] = self._import_node(node)
+        return next(leaves(self._meaning(graph.output_node().args[0])))
 
     def _import_constant(self, node: Node, tensor: torch.Tensor) -> Any:
         if not tensor.is_contiguous():

@@ -108,13 +108,30 @@ class FunctionWriter:
         meaning = declare(example)
         return values, meaning, " binds" if self.symbols.count > symbols_before else ""
 
+    def region(self, parameters: Sequence[Value], fill: Callable[[], Value]) -> str:
+        """The text of a region, whose ops `fill` writes. It yields what that gives."""
+        outer, self._body = self._body, []
+        try:
+            result = fill()
+            typed = ", ".join(f"{value.name}: {value.type} loc(unknown)" for value in parameters)
+            end = f"  thunder.yield {result.name} : {result.type} loc(unknown)"
+            return "\n  ".join(["{", f"^bb0({typed}):", *self._body, end, "}"])
+        finally:
+            self._body = outer
+
     def write(
-        self, node: Node, call: str, operands: Sequence[Value], results: Sequence[Value]
+        self,
+        node: Node,
+        call: str,
+        operands: Sequence[Value],
+        results: Sequence[Value],
+        regions: str = "",
     ) -> None:
         targets = ", ".join([value.name for value in results]) + " = " if results else ""
         self._body.append(
             f"  {targets}{call} : ({', '.join([value.type for value in operands])}) -> "
-            f"({', '.join([value.type for value in results])}) {self._module.locations.of(node)}"
+            f"({', '.join([value.type for value in results])}){regions} "
+            f"{self._module.locations.of(node)}"
         )
 
     def finish(self, symbol: str, outputs: Sequence[Value], attributes: Sequence[str]) -> None:

@@ -27,6 +27,8 @@ void emitPhases(Kernel &kernel) {
   case Style::Streams:
   case Style::Dots:
     return emitProducts(kernel);
+  case Style::Attention:
+    return emitAttention(kernel);
   case Style::Serial:
     return emitSerial(kernel);
   }

@@ -14,6 +14,7 @@ void emitRows(Kernel &kernel);
 void emitSplitRows(Kernel &kernel);
 void emitSplitColumns(Kernel &kernel);
 void emitProducts(Kernel &kernel);
+void emitAttention(Kernel &kernel);
 
 /// A phase that runs `body` on each vector along `axis`, at each position of the rest of `axes`.
 /// With no axes at all it runs once. `roots` says which nodes the body needs.

@@ -13,31 +13,80 @@ namespace {
 // Stands for a stride at which each element has a cache line of its own.
 constexpr int64_t kFarApart = 64;
 
-void describeLoad(const Plan &plan, Factor &factor, std::optional<unsigned> lineAxis,
-                  unsigned depthAxis, unsigned terms) {
+bool varies(const Expr &expr, unsigned axis) { return expr.contains({Expr::Kind::Axis, axis}); }
+
+bool isPacked(const Plan &plan, const Expr &offset, unsigned lineAxis, unsigned depthAxis,
+              unsigned terms) {
+  Expr line = kernel::axisVariable(lineAxis);
+  Expr depth = kernel::axisVariable(depthAxis);
+  Expr inPanel = floorDiv(depth, terms) * kPackedLines * terms + mod(depth, terms);
+  Expr rest = offset - inPanel -
+              (plan.extents[lineAxis] == kPackedLines
+                   ? line * terms
+                   : floorDiv(line, kPackedLines) * kPackedLines * plan.extents[depthAxis] +
+                         mod(line, kPackedLines) * terms);
+  return !varies(rest, lineAxis) && !varies(rest, depthAxis) && mod(rest, terms) == 0;
+}
+
+/// In elements, or 0 if the depth is not made of runs.
+int64_t findRun(const Plan &plan, const Factor &factor, ArrayRef<NodeId> nodes,
+                unsigned depthAxis) {
+  SmallVector<int64_t> lengths = {plan.extents[depthAxis].asConstant().value_or(0)};
+  plan.nodes[factor.load].exprs[0].walk([&](const Expr::Atom &atom) {
+    if (atom.kind == Expr::Kind::Mod && atom.lhs() == kernel::axisVariable(depthAxis))
+      lengths.push_back(atom.rhs().asConstant().value_or(0));
+  });
+  for (int64_t run : lengths)
+    if (run > 1 && mod(plan.extents[depthAxis], run) == 0 && llvm::all_of(nodes, [&](NodeId id) {
+          return llvm::all_of(plan.nodes[id].exprs, [&](const Expr &expr) {
+            return kernel::strideWithinLanes(expr, depthAxis, run) == (id == factor.load ? 1 : 0);
+          });
+        }))
+      return run;
+  return 0;
+}
+
+/// For a load, perhaps amid zeros. It may stay `Computed`.
+void describeLoad(const Plan &plan, Factor &factor, ArrayRef<NodeId> nodes,
+                  std::optional<unsigned> lineAxis, unsigned depthAxis, unsigned terms) {
   const Node &load = plan.nodes[factor.load];
-  std::optional<Expr> across = lineAxis ? strideAlong(plan, load.exprs[0], *lineAxis) : 0;
-  std::optional<Expr> deep = strideAlong(plan, load.exprs[0], depthAxis);
-  factor.isGathered = !across || !deep;
-  if (across && deep) {
+  const Expr &offset = load.exprs[0];
+  bool isLoad = factor.load == factor.value;
+  bool fillsWords = factor.bytes == sizeof(float) && mod(plan.extents[depthAxis], terms) == 0;
+  std::optional<Expr> across = lineAxis ? strideAlong(plan, offset, *lineAxis) : 0;
+  std::optional<Expr> deep = strideAlong(plan, offset, depthAxis);
+  if (isLoad && fillsWords && lineAxis && isPacked(plan, offset, *lineAxis, depthAxis, terms)) {
+    factor.form = Factor::Form::Packed;
+    factor.across = 1;
+    factor.deep = kFarApart;
+  } else if (isLoad && across && deep) {
+    factor.form = Factor::Form::Strided;
     factor.across = *across;
     factor.deep = *deep;
+    factor.holdsWords = fillsWords && (terms == 1 || (deep == 1 && mod(*across, terms) == 0));
+    factor.cost = factor.holdsWords ? 0 : 1;
+  } else if (int64_t run = findRun(plan, factor, nodes, depthAxis);
+             run != 0 && fillsWords && run % terms == 0) {
+    factor.form = Factor::Form::Runs;
+    factor.run = run / terms;
+    factor.across = kFarApart;
+    factor.deep = 1;
+  } else if (isLoad && load.dtype == DType::F32 && lineAxis &&
+             llvm::none_of(offset.terms(), [&](const Expr::Term &term) {
+               return varies(Expr(term), *lineAxis) && varies(Expr(term), depthAxis);
+             })) {
+    factor.form = Factor::Form::Gathered;
   }
-  factor.holdsWords = terms == 1 ? load.dtype == DType::F32
-                                 : factor.deep == 1 && mod(factor.across, terms) == 0 &&
-                                       mod(plan.extents[depthAxis], terms) == 0;
-  factor.cost = factor.holdsWords ? 0 : 1;
 }
 
 void describePrologue(const Plan &plan, Factor &factor, ArrayRef<NodeId> nodes,
                       std::optional<unsigned> lineAxis, unsigned depthAxis) {
   auto stride = [&](unsigned axis) {
     bool makesVectors = llvm::all_of(nodes, [&](NodeId id) {
-      const Node &node = plan.nodes[id];
-      if (node.exprs.empty())
-        return true;
-      std::optional<Expr> own = kernel::strideWithinLanes(node.exprs[0], axis, kPrologueLanes);
-      return own == 1 || (own == 0 && id != factor.load);
+      return llvm::all_of(plan.nodes[id].exprs, [&](const Expr &expr) {
+        std::optional<Expr> own = kernel::strideWithinLanes(expr, axis, kPrologueLanes);
+        return own == 0 ? id != factor.load : own == 1;
+      });
     });
     return makesVectors ? 1 : kFarApart;
   };
@@ -63,9 +112,9 @@ Factor Factor::of(const Plan &plan, NodeId value, std::optional<unsigned> lineAx
   };
   Factor factor{.value = value, .load = *std::ranges::max_element(nodes, {}, bytesOf)};
   factor.bytes = int64_t(byteWidth(plan.nodes[factor.load].dtype)) * terms;
-  if (factor.load == value)
-    describeLoad(plan, factor, lineAxis, depthAxis, terms);
-  else
+  if (kernel::loadAmidZeros(plan, value))
+    describeLoad(plan, factor, nodes, lineAxis, depthAxis, terms);
+  if (factor.form == Form::Computed)
     describePrologue(plan, factor, nodes, lineAxis, depthAxis);
   return factor;
 }

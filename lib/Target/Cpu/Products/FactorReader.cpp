@@ -12,31 +12,39 @@ Val Matrix::at(Val line, Val position) const {
 }
 
 FactorReader::FactorReader(PhaseEmitter &phase, const ProductLayout &layout, const Factor &factor,
-                           std::optional<unsigned> lineAxis, const Evaluator &task)
-    : phase(phase), layout(layout), factor(factor), lineAxis(lineAxis), task(task),
+                           kernel::AxisSet lineAxes, const Evaluator &task)
+    : phase(phase), layout(layout), factor(factor), lineAxes(lineAxes), task(task),
       dtype(phase.plan.nodes[factor.value].dtype), terms(phase.schedule.terms),
-      isRagged(mod(phase.plan.extents[layout.depthAxis], terms) != 0) {
-  if (!factor.holdsWords)
-    return;
-  const kernel::Node &load = phase.plan.nodes[factor.load];
-  Evaluator corner = at(phase.ir.index(0), phase.ir.index(0));
-  words = {advance(phase.arguments.inputs[load.source],
-                   memoryType(phase.ir.builder.getContext(), dtype), corner.index(load.exprs[0])),
-           corner.index(floorDiv(factor.across, terms)), corner.index(factor.deep)};
-}
+      isRagged(mod(phase.plan.extents[layout.depthAxis], terms) != 0) {}
 
 Evaluator FactorReader::at(Val line, Val depth) const {
   Evaluator place = task;
-  if (lineAxis)
-    place.bind(*lineAxis, line);
+  place.bindLinear(lineAxes, line);
   place.bind(layout.depthAxis, depth);
   return place;
+}
+
+Val FactorReader::address(Val line, Val step) const {
+  const kernel::Node &load = phase.plan.nodes[factor.load];
+  return advance(phase.arguments.inputs[load.source],
+                 memoryType(phase.ir.builder.getContext(), load.dtype),
+                 at(line, step * terms).index(load.exprs[0]));
+}
+
+Val FactorReader::addressOfRun(Val line, Val step, Val zeros) const {
+  Evaluator place = at(line, step * terms);
+  Val isInside;
+  for (kernel::NodeId id = factor.value; id != factor.load; id = phase.plan.nodes[id].operands[0])
+    for (const Expr &bound : phase.plan.nodes[id].exprs)
+      isInside = both(isInside, place.index(bound) >= 0);
+  Val own = addressOf(address(line, step));
+  return isInside ? select(isInside, own, addressOf(zeros)) : own;
 }
 
 Val FactorReader::elements(Val line, Val depth, unsigned axis, unsigned lanes, Val mask) const {
   bool isAligned = !mask && llvm::isPowerOf2_32(lanes);
   unsigned count =
-      isAligned && factor.value != factor.load ? std::min(lanes, kPrologueLanes) : lanes;
+      isAligned && factor.form != Factor::Form::Strided ? std::min(lanes, kPrologueLanes) : lanes;
   Vals parts;
   for (unsigned first = 0; first < lanes; first += count) {
     Evaluator place = at(line, depth);
@@ -48,8 +56,8 @@ Val FactorReader::elements(Val line, Val depth, unsigned axis, unsigned lanes, V
 }
 
 Val FactorReader::alongLines(Val line, Val step, unsigned lanes, Val mask) const {
-  if (factor.holdsWords)
-    return load(words.at(line, step), phase.ir.builder.getF32Type(), lanes, mask);
+  if (factor.holdsWords && (terms == 1 || lanes == 1))
+    return load(address(line, step), phase.ir.builder.getF32Type(), lanes, mask);
   Vals each;
   for (unsigned term : llvm::seq(terms)) {
     Val depth = step * terms + term;
@@ -58,7 +66,8 @@ Val FactorReader::alongLines(Val line, Val step, unsigned lanes, Val mask) const
       exists = depth < phase.outside.index(phase.plan.extents[layout.depthAxis]);
       depth = select(exists, depth, step * terms);
     }
-    Val read = elements(line, depth, lineAxis.value_or(layout.depthAxis), lanes, mask);
+    Val read = elements(line, depth, lanes == 1 ? layout.depthAxis : llvm::countr_zero(lineAxes),
+                        lanes, mask);
     each.push_back(exists ? select(exists, read, read.like(0)) : read);
   }
   return interleaveTerms(each, dtype);
@@ -69,7 +78,7 @@ Val FactorReader::alongDepth(Val line, Val step, unsigned lanes, bool overhangs)
     return overhangs || isRagged ? lanesBefore(phase.outside.index(length) - first, count) : Val();
   };
   if (factor.holdsWords)
-    return load(words.at(line, step), phase.ir.builder.getF32Type(), lanes,
+    return load(address(line, step), phase.ir.builder.getF32Type(), lanes,
                 within(layout.depth, step, lanes));
   Val mask = within(phase.plan.extents[layout.depthAxis], step * terms, lanes * terms);
   Val read = elements(line, step * terms, layout.depthAxis, lanes * terms, mask);
@@ -77,11 +86,10 @@ Val FactorReader::alongDepth(Val line, Val step, unsigned lanes, bool overhangs)
 }
 
 void FactorReader::prefetch(Val line, Val step, bool soon) const {
-  if (factor.holdsWords)
-    return codegen::prefetch(words.at(line, step), soon);
   const kernel::Node &load = phase.plan.nodes[factor.load];
   Type element = memoryType(phase.ir.builder.getContext(), load.dtype);
-  for (unsigned term : llvm::seq(factor.deep == 1 ? 1 : terms))
+  for (unsigned term :
+       llvm::seq(factor.deep == 1 || factor.form == Factor::Form::Packed ? 1 : terms))
     codegen::prefetch(advance(phase.arguments.inputs[load.source], element,
                               at(line, step * terms + term).index(load.exprs[0])),
                       soon);

@@ -20,7 +20,7 @@ class FactorReader {
 public:
   /// `task` has the batch axes bound.
   FactorReader(PhaseEmitter &phase, const ProductLayout &layout, const Factor &factor,
-               std::optional<unsigned> lineAxis, const Evaluator &task);
+               kernel::AxisSet lineAxes, const Evaluator &task);
 
   /// Lanes outside `mask` are arbitrary.
   Val alongLines(Val line, Val step, unsigned lanes = 1, Val mask = {}) const;
@@ -28,8 +28,10 @@ public:
   Val alongDepth(Val line, Val step, unsigned lanes, bool overhangs = false) const;
   void prefetch(Val line, Val step, bool soon) const;
 
-  /// Only if the factor `holdsWords`. Its positions are steps.
-  Matrix words;
+  /// Of the element that begins a word, if the factor is a load.
+  Val address(Val line, Val step) const;
+  /// The same for a factor in runs, or `zeros` where it is padding.
+  Val addressOfRun(Val line, Val step, Val zeros) const;
 
 private:
   Evaluator at(Val line, Val depth) const;
@@ -38,7 +40,7 @@ private:
   PhaseEmitter &phase;
   const ProductLayout &layout;
   const Factor &factor;
-  std::optional<unsigned> lineAxis;
+  kernel::AxisSet lineAxes;
   Evaluator task;
   DType dtype;
   unsigned terms;

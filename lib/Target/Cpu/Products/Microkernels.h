@@ -8,19 +8,34 @@
 
 namespace thunder::cpu {
 
-/// Whether there is a microkernel of so many terms for factors of this dtype.
-bool hasMicrokernel(DType factors, unsigned terms);
-/// Of the fastest microkernel for bf16 factors.
-unsigned fastestTermsOfBf16(const codegen::Processor &processor);
+/// Of the fastest microkernel for factors of this dtype.
+unsigned fastestTerms(const codegen::Processor &processor, DType factors);
+
+struct Microkernel {
+  bool exists() const;
+  /// Adds to `sums` the products of words: one or a vector of the tall factor, and a vector of the
+  /// wide one. Like words, sums are f32 to the IR, even if their bits are an i32.
+  codegen::Val accumulate(codegen::Val tallWords, codegen::Val wideWords, codegen::Val sums) const;
+  /// Whether `accumulate` adds too much: for each lane, as much as it would for a tall word of 0.
+  bool overshoots() const { return terms == 4 && tall == DType::I8 && wide == DType::I8; }
+  /// Applies `op` to two sums.
+  codegen::Val combine(codegen::Arith op, codegen::Val a, codegen::Val b) const;
+
+  DType tall;
+  DType wide;
+  unsigned terms;
+  /// The words in a register.
+  unsigned lanes = 16;
+};
 
 /// The words for elements of a factor, of which each `terms` neighbours share one.
 codegen::Val joinTerms(codegen::Val elements, DType dtype, unsigned terms);
 /// The same for one vector of elements for each term.
 codegen::Val interleaveTerms(ArrayRef<codegen::Val> terms, DType dtype);
-/// Adds to `sums` the products of one word with each of a vector of words.
-codegen::Val accumulate(codegen::Val word, codegen::Val words, codegen::Val sums, unsigned terms);
 
 /// The lanes of vectors of equal length, whose number is a power of two, one after another.
 codegen::Val concatenate(codegen::Vals parts);
+/// So many lanes of a vector, from `first` on.
+codegen::Val someLanes(codegen::Val vector, int64_t first, int64_t count);
 
 } // namespace thunder::cpu

@@ -1,10 +1,5 @@
 #include "ProductLayout.h"
 
-#include "Microkernels.h"
-#include "Target/Cpu/TargetProcessor.h"
-
-#include "thunder/Dialect/Views.h"
-
 #include <cmath>
 #include <numeric>
 
@@ -16,132 +11,23 @@ using kernel::Plan;
 
 namespace {
 
-// The packed columns take half of an L2 cache of 512 KB at most, and a tile's rows stay in the L1.
-constexpr double kPackedElements = 40 * 1024;
-constexpr unsigned kPanelColumns = 128;
-// As many rows as the L1 cache has ways, which is what is left of it when they lie pages apart.
-constexpr unsigned kStreamedDepth = 8;
-constexpr unsigned kStreamedColumns = 2048;
-constexpr unsigned kDottedColumns = 1024;
-constexpr unsigned kDottedBytesAhead = 512;
-
-// Nanoseconds on one core of an AMD EPYC with AVX2.
-constexpr double kVectorFma = 0.19;
-constexpr double kCopy = 0.06;
-constexpr double kTurn = 0.14;
-constexpr double kGather = 0.5;
-constexpr double kTileUpdate = 0.04;
-constexpr double kTileStart = 6;
-constexpr double kLaneSum = 0.7;
-// An element from memory and from the L3 cache, where nothing hides the wait.
-constexpr double kFetch = 0.33;
-constexpr double kRefetch = 0.08;
-// So many instructions on a vector go on while it is being copied.
-constexpr unsigned kHiddenInCopy = 6;
-constexpr size_t kMostProducts = 3;
-// Up to here memory bounds a product, whatever instructions multiply.
-constexpr double kMostRowsBesideTiles = 4;
-constexpr double kCrowding = 1.3;
-constexpr double kCachedElements = 64 * 1024;
-
-double roundUp(double value, double multiple) { return std::ceil(value / multiple) * multiple; }
-
-/// Into blocks of at most `most`, as even as multiples of `granule` allow.
-unsigned evenBlock(double length, double most, unsigned granule) {
-  length = std::max(length, 1.0);
-  return unsigned(roundUp(length / std::ceil(length / most), granule));
-}
-
-double multiplyingTime(const ProductLayout &layout, const Product &product, double rows,
-                       double columns) {
-  const Schedule &s = layout.schedule;
-  const kernel::Hints &hints = layout.plan->hints;
-  double depth = hints(layout.depth);
-  double padded = roundUp(rows, s.rows) * roundUp(columns, s.style == Style::Dots ? 4 : s.lanes);
-  double arithmetic = padded * depth / s.tailLanes * kVectorFma;
-  double tiles = padded / (s.rows * s.lanes) * std::ceil(depth / std::max(s.depth, 1U));
-  double updates = tiles * (kTileStart + s.rows * s.lanes * kTileUpdate);
-  double wide = columns * depth;
-  double tall = rows * depth;
-  // The larger factor is usually a weight from memory, and the smaller one has just been computed.
-  auto fetch = [&](const Factor &factor, const Factor &other) {
-    auto elements = [&](const Factor &of, const Factor &beside) {
-      const std::vector<kernel::Node> &nodes = layout.plan->nodes;
-      kernel::AxisSet own = nodes[of.value].axes & ~(nodes[beside.value].axes & layout.batch);
-      return hints(layout.plan->count(own | layout.plan->reduced)) / s.terms;
-    };
-    double share = double(factor.bytes) / sizeof(float);
-    double own = elements(factor, other);
-    return share * (own * share <= kCachedElements  ? 0
-                    : own > elements(other, factor) ? kFetch
-                                                    : kRefetch);
-  };
-  double wideFetch = product.wide.isGathered ? 0 : wide * fetch(product.wide, product.tall);
-  double tallFetch = tall * fetch(product.tall, product.wide);
-  auto making = [&](const Factor &factor, unsigned hidden) {
-    return (std::max(factor.cost, hidden) - hidden) * s.terms * kVectorFma / s.tailLanes;
-  };
-  double tallPacking =
-      !layout.packs(product.tall)
-          ? 0
-          : tall * (making(product.tall, kHiddenInCopy) + (product.tall.deep == 1     ? kCopy
-                                                           : product.tall.across == 1 ? kTurn
-                                                                                      : kGather));
-  if (s.style != Style::Panels) {
-    double work =
-        s.style == Style::Dots ? 1.2 * arithmetic + padded * kLaneSum : 1.1 * arithmetic + updates;
-    work += wide * std::ceil(rows / s.rows) * making(product.wide, 0);
-    // Only the wide factor is prefetched, so the wait for the tall one is never hidden.
-    return std::max(work, wideFetch) + tallFetch + tallPacking;
+/// Takes in the batch axes that no wide factor has, if tiles can find the rows along them.
+void joinRows(ProductLayout &layout) {
+  const Plan &plan = *layout.plan;
+  kernel::AxisSet shared = layout.batch;
+  bool hasRuns = false;
+  for (const Product &product : layout.products) {
+    shared &= ~plan.nodes[product.wide.value].axes;
+    hasRuns |= product.tall.form == Factor::Form::Runs;
+    if (product.tall.deep != 1)
+      return;
   }
-  double packing = wide * (product.wide.across == 1                            ? kCopy
-                           : product.wide.deep == 1 || product.wide.isGathered ? kTurn
-                                                                               : kGather);
-  // Prefetching hides the wait for long lines, and little of that for a strip's short ones.
-  double waiting = wideFetch * (product.wide.across == 1 ? 0.5 : 0.7) + tallFetch * 0.25;
-  packing += wide * making(product.wide, kHiddenInCopy) + tallPacking;
-  if (layout.packs(product.tall) && product.tall.deep != 1)
-    waiting += tallFetch * (columns < kPanelColumns ? 1.5 : 0.1);
-  return std::max(arithmetic + updates + waiting, tallFetch + wideFetch) + packing;
-}
-
-/// Fills in the tile and the blocks of a style, if it suits the factors.
-bool shapeTiles(const ProductLayout &layout, Schedule &s) {
-  const kernel::Hints &hints = layout.plan->hints;
-  // Half of the registers' multiply-adds would wait for each other with fewer sums than this.
-  unsigned tallest = s.tailLanes == 16 ? 8 : 6;
-  double rows = layout.rows.isConstant() ? hints(layout.rows) : std::max(hints(layout.rows), 6.0);
-  double columns = hints(layout.columns);
-  s.lanes = std::max(2 * s.tailLanes, 16U);
-  s.rows = evenBlock(rows, tallest, 1);
-  bool isCached = columns * hints(layout.depth) <= kCachedElements / 8;
-  auto all = [&](auto holds) { return llvm::all_of(layout.products, holds); };
-  if (s.style == Style::Dots) {
-    s.rows = evenBlock(rows, 3, 1);
-    s.lanes = s.tailLanes * (s.rows == 1 ? 2 : 1);
-    s.chunk = kDottedColumns;
-    s.ahead = isCached ? 0 : kDottedBytesAhead / layout.products.front().wide.bytes;
-    return all([](const Product &p) { return p.tall.deep == 1 && p.wide.deep == 1; });
-  }
-  if (s.style == Style::Streams) {
-    s.depth = isCached ? 128 : kStreamedDepth;
-    s.chunk = kStreamedColumns;
-    // The processor's own prefetcher gets going only on longer runs.
-    s.ahead = isCached || columns * double(layout.products.front().wide.bytes) >=
-                              kStreamedColumns * sizeof(float)
-                  ? 0
-                  : 2 * kStreamedDepth;
-    return all([](const Product &p) { return p.wide.across == 1; });
-  }
-  // Packing a tall factor has to pay off over more columns.
-  bool packsTall = !all([&](const Product &p) { return !layout.packs(p.tall); });
-  s.chunk = kPanelColumns * (packsTall ? 2 : 1);
-  if (layout.columns.isConstant())
-    s.chunk = evenBlock(columns, 1.25 * s.chunk, s.lanes);
-  double deepest = std::max(kPackedElements / s.chunk, 256.0);
-  s.depth = layout.depth.isConstant() ? evenBlock(hints(layout.depth), deepest, 8)
-                                      : unsigned(deepest) / 64 * 64;
-  return true;
+  if (shared == 0 || (layout.turnsResults && !hasRuns))
+    return;
+  layout.rowAxes |= shared;
+  layout.batch &= ~shared;
+  layout.rows = plan.count(layout.rowAxes);
+  layout.turnsResults = false;
 }
 
 } // namespace
@@ -157,26 +43,30 @@ std::optional<ProductLayout> ProductLayout::of(const Plan &plan, const Schedule 
                        .rows = hasRows ? plan.extents[schedule.tileAxis] : 1,
                        .columns = plan.extents[schedule.axis],
                        .depth = ceilDiv(plan.extents[depthAxis], schedule.terms),
-                       .rowAxis = hasRows ? std::optional(schedule.tileAxis) : std::nullopt,
+                       .rowAxes = hasRows ? only(schedule.tileAxis) : 0,
                        .depthAxis = depthAxis,
                        .batch = plan.kept() & ~only(schedule.axis) & ~only(schedule.tileAxis)};
+  std::optional<unsigned> rowAxis = hasRows ? std::optional(schedule.tileAxis) : std::nullopt;
   for (NodeId sum : plan.reductionsOver(plan.reduced)) {
     auto assign = [&](NodeId tall, NodeId wide) {
-      Product product{sum, Factor::of(plan, tall, layout.rowAxis, schedule.terms),
-                      Factor::of(plan, wide, schedule.axis, schedule.terms)};
-      bool fits = !product.tall.isGathered && (plan.nodes[tall].axes & only(schedule.axis)) == 0 &&
-                  (!hasRows || (plan.nodes[wide].axes & only(schedule.tileAxis)) == 0);
+      Microkernel microkernel{plan.nodes[tall].dtype, plan.nodes[wide].dtype, schedule.terms,
+                              schedule.tailLanes};
+      bool fits = microkernel.exists() && (plan.nodes[tall].axes & only(schedule.axis)) == 0 &&
+                  (plan.nodes[wide].axes & layout.rowAxes) == 0;
       if (fits)
-        layout.products.push_back(product);
+        layout.products.push_back({sum, Factor::of(plan, tall, rowAxis, schedule.terms),
+                                   Factor::of(plan, wide, schedule.axis, schedule.terms),
+                                   microkernel});
       return fits;
     };
     ArrayRef<NodeId> operands = plan.nodes[sum].operands;
-    if (!hasMicrokernel(plan.nodes[operands[0]].dtype, schedule.terms) ||
-        (!assign(operands[0], operands[1]) && !assign(operands[1], operands[0])))
+    if (!assign(operands[0], operands[1]) && !assign(operands[1], operands[0]))
       return std::nullopt;
   }
   layout.turnsResults = hasRows && !plan.stores.empty() &&
                         strideAlong(plan, plan.stores.front().offset, schedule.tileAxis) == 1;
+  if (hasRows && schedule.style == Style::Panels)
+    joinRows(layout);
   return layout;
 }
 
@@ -194,103 +84,23 @@ Expr ProductLayout::columnBlocks() const {
 }
 
 bool ProductLayout::packs(const Factor &tall) const {
+  if (runOf(tall) != 0)
+    return false;
   return !tall.holdsWords ||
          (schedule.style == Style::Panels && std::abs(plan->hints(tall.deep)) > 32 &&
           plan->hints(depth) > 16 && plan->hints(columns) > 4 * schedule.tailLanes);
 }
 
-double estimateProducts(const ProductLayout &layout, unsigned threads) {
-  const Plan &plan = *layout.plan;
-  auto largestBlock = [&](const Expr &length, const Expr &blocks, int64_t granule) {
-    double whole = plan.hints(length);
-    return std::min(whole, roundUp(whole / std::max(plan.hints(blocks), 1.0), double(granule)));
-  };
-  double rows = largestBlock(layout.rows, layout.rowBlocks(), layout.rowGranule());
-  double columns = largestBlock(layout.columns, layout.columnBlocks(), layout.columnGranule());
-  double task = kTileStart;
-  for (const Product &product : layout.products)
-    task += multiplyingTime(layout, product, rows, columns) +
-            (layout.turnsResults ? kTurn : kTileUpdate) * rows * columns;
-  double tasks = plan.hints(plan.count(layout.batch) * layout.rowBlocks() * layout.columnBlocks());
-  // Each further product adds its sums, and perhaps its panels, to what must stay in the caches.
-  const Product &first = layout.products.front();
-  bool crowds = layout.products.size() > kMostProducts ||
-                (layout.schedule.style == Style::Panels &&
-                 llvm::any_of(layout.products, [&](const Product &other) {
-                   return other.wide.value != first.wide.value;
-                 }));
-  return task * std::ceil(tasks / threads) * (crowds ? kCrowding : 1);
+bool ProductLayout::findsPanels(const Factor &wide) const {
+  return wide.form == Factor::Form::Packed && schedule.style == Style::Panels &&
+         kPackedLines % schedule.lanes == 0;
 }
 
-SmallVector<Schedule> productSchedules(const Plan &plan, const Machine &machine) {
-  SmallVector<Schedule> found;
-  SmallVector<double> times;
-  // Rounding errors must not settle a tie.
-  auto isShorter = [](double time, double other) { return time < 0.999 * other; };
-  auto consider = [&](ProductLayout layout) {
-    Schedule best = layout.schedule;
-    double shortest = INFINITY;
-    // Every way to deal the threads out over rows and columns, or to leave them to the batch.
-    for (unsigned parts = 1; parts <= machine.threads; ++parts)
-      for (unsigned columnParts : {1U, machine.threads / parts}) {
-        layout.schedule.parts = parts;
-        layout.schedule.columnParts = columnParts;
-        if (double time = estimateProducts(layout, machine.threads); isShorter(time, shortest)) {
-          shortest = time;
-          best = layout.schedule;
-        }
-      }
-    double *slower = llvm::find_if(times, [&](double time) { return isShorter(shortest, time); });
-    found.insert(found.begin() + (slower - times.begin()), best);
-    times.insert(slower, shortest);
-  };
-  for (unsigned columns : kernel::axesIn(plan.kept()))
-    for (unsigned rows : kernel::axesIn(plan.allAxes()))
-      for (Style style : {Style::Panels, Style::Streams, Style::Dots}) {
-        Schedule schedule{.style = style,
-                          .axis = columns,
-                          .tailLanes = machine.vectorBits / 32,
-                          .tileAxis = rows,
-                          .terms = style == Style::Panels ? machine.termsOfBf16 : 1};
-        std::optional<ProductLayout> layout = ProductLayout::of(plan, schedule);
-        if (!layout && std::exchange(schedule.terms, 1) != 1)
-          layout = ProductLayout::of(plan, schedule);
-        if (layout && shapeTiles(*layout, schedule)) {
-          layout->schedule = schedule;
-          consider(*layout);
-        }
-      }
-  return found;
-}
-
-Schedule chooseProductSchedule(const Plan &plan, const Machine &machine) {
-  SmallVector<Schedule> found = productSchedules(plan, machine);
-  return found.empty() ? Schedule() : found.front();
-}
-
-std::optional<std::string> whyLibraryMultiplies(Operation *matmul) {
-  llvm::Expected<const codegen::Processor &> processor = findProcessor(matmul);
-  if (!processor)
-    return llvm::toString(processor.takeError());
-  if (!processor->has("fma") && !processor->has("neon"))
-    return "the processor has no fused multiply-add";
-  ArrayRef<Expr> sizes = tensorType(matmul->getResult(0)).getSizes().take_back(2);
-  kernel::Hints hints;
-  double shorter = std::min(hints(sizes[0]), hints(sizes[1]));
-  // A tile is never narrower than this, so most of its lanes would be wasted.
-  if (std::max(hints(sizes[0]), hints(sizes[1])) < 4)
-    return "the library is as fast for so small a result";
-  // Where Intel's and Arm's processors have bf16 instructions, nearly all multiply whole tiles.
-  bool hasTiles = !processor->name().starts_with("znver") &&
-                  (processor->has("avx512bf16") || processor->has("bf16"));
-  if (hasTiles && isHalf(tensorType(matmul->getOperand(0)).getDtype()) &&
-      shorter > kMostRowsBesideTiles)
-    return "the library has matrix instructions for so large a product";
-  // On Intel's processors MKL is near the limit once it has enough rows to pay for its packing.
-  bool isTuned = !processor->name().starts_with("znver") && processor->has("avx512f");
-  if (isTuned && (shorter > 256 || !resolveView(matmul->getOperand(1))))
-    return "the library is as fast for so large a product";
-  return std::nullopt;
+int64_t ProductLayout::runOf(const Factor &tall) const {
+  if (tall.form != Factor::Form::Runs || schedule.style != Style::Panels)
+    return 0;
+  return (schedule.depth - depth).isNonNegative() ? tall.run
+                                                  : std::gcd<int64_t>(tall.run, schedule.depth);
 }
 
 } // namespace thunder::cpu

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "Factor.h"
+#include "Microkernels.h"
 #include "Target/Cpu/Schedule/Schedule.h"
 
 namespace thunder::cpu {
@@ -12,6 +13,7 @@ struct Product {
   kernel::NodeId sum;
   Factor tall;
   Factor wide;
+  Microkernel microkernel;
 };
 
 struct ProductLayout {
@@ -30,6 +32,10 @@ struct ProductLayout {
   /// Whether strips of a tall factor are copied: to make its words, or because they would touch a
   /// cache line for each step.
   bool packs(const Factor &tall) const;
+  /// Whether panels read a wide factor where it lies.
+  bool findsPanels(const Factor &wide) const;
+  /// The steps of a tall factor that a tile takes from one address; 0 for a whole block of them.
+  int64_t runOf(const Factor &tall) const;
 
   const kernel::Plan *plan;
   Schedule schedule;
@@ -38,20 +44,12 @@ struct ProductLayout {
   Expr columns;
   /// In words.
   Expr depth;
-  std::optional<unsigned> rowAxis;
+  /// Several if they share the wide factors, as the places of an image do; none for a single row.
+  kernel::AxisSet rowAxes;
   unsigned depthAxis;
   kernel::AxisSet batch;
   /// Whether the outputs lie in memory along the rows.
   bool turnsResults;
 };
-
-/// The best schedule of each style and each choice of axes that suit a plan, the cheapest first.
-SmallVector<Schedule> productSchedules(const kernel::Plan &plan, const Machine &machine);
-/// The cheapest way to compute a plan's products.
-Schedule chooseProductSchedule(const kernel::Plan &plan, const Machine &machine);
-/// Of the busiest of `threads` threads.
-double estimateProducts(const ProductLayout &layout, unsigned threads);
-/// Why the host's library would be at least as fast as our kernel for this prim, if it would.
-std::optional<std::string> whyLibraryMultiplies(Operation *matmul);
 
 } // namespace thunder::cpu

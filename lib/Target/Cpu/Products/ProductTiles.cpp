@@ -1,7 +1,5 @@
 #include "ProductTiles.h"
 
-#include "Microkernels.h"
-
 #include <numeric>
 
 namespace thunder::cpu {
@@ -30,19 +28,19 @@ int64_t linesInCacheLine(const Factor &factor, const Schedule &schedule) {
 }
 
 /// A vector that has the sum of each of four vectors' lanes.
-Val sumEach(ArrayRef<Val> vectors) {
-  auto folded = llvm::map_to_vector(vectors, [](Val v) {
+Val sumEach(ArrayRef<Val> vectors, const Microkernel &microkernel) {
+  auto add = [&](Val a, Val b) { return microkernel.combine(Arith::Add, a, b); };
+  auto folded = llvm::map_to_vector(vectors, [&](Val v) {
     for (int64_t half = v.lanes() / 2; half >= kDotColumns; half /= 2)
-      v = pickLanes(v, v, llvm::to_vector(llvm::seq(half))) +
-          pickLanes(v, v, llvm::to_vector(llvm::seq(half, 2 * half)));
+      v = add(someLanes(v, 0, half), someLanes(v, half, half));
     return v;
   });
-  auto pairs = [](Val a, Val b) {
-    return pickLanes(a, b, {0, 4, 1, 5}) + pickLanes(a, b, {2, 6, 3, 7});
+  auto pairs = [&](Val a, Val b) {
+    return add(pickLanes(a, b, {0, 4, 1, 5}), pickLanes(a, b, {2, 6, 3, 7}));
   };
   Val low = pairs(folded[0], folded[1]);
   Val high = pairs(folded[2], folded[3]);
-  return pickLanes(low, high, {0, 1, 4, 5}) + pickLanes(low, high, {2, 3, 6, 7});
+  return add(pickLanes(low, high, {0, 1, 4, 5}), pickLanes(low, high, {2, 3, 6, 7}));
 }
 
 } // namespace
@@ -51,8 +49,9 @@ TileMultiplier::TileMultiplier(PhaseEmitter &phase, const ProductLayout &layout,
                                const Product &product, const Evaluator &task, Range rows,
                                Range columns)
     : phase(phase), ir(phase.ir), layout(layout), schedule(phase.schedule), product(product),
-      corner(task), tall(phase, layout, product.tall, layout.rowAxis, task),
-      wide(phase, layout, product.wide, schedule.axis, task), rows(rows), columns(columns) {
+      corner(task), tall(phase, layout, product.tall, layout.rowAxes, task),
+      wide(phase, layout, product.wide, kernel::only(schedule.axis), task), rows(rows),
+      columns(columns) {
   for (unsigned axis : kernel::axesIn(phase.plan.allAxes() & ~layout.batch))
     corner.bind(axis, ir.index(0));
 }
@@ -64,7 +63,7 @@ Val TileMultiplier::clamped(Val position, const Expr &length) const {
 
 void TileMultiplier::beginBlock(Range newDepths, ArrayRef<TileMultiplier> earlier) {
   depths = newDepths;
-  if (schedule.style != Style::Panels)
+  if (schedule.style != Style::Panels || layout.findsPanels(product.wide))
     return;
   for (const TileMultiplier &other : earlier)
     if (other.product.wide.value == product.wide.value) {
@@ -72,7 +71,7 @@ void TileMultiplier::beginBlock(Range newDepths, ArrayRef<TileMultiplier> earlie
       return;
     }
   panels = phase.reserveScratch(int64_t(sizeof(float)) * schedule.chunk * schedule.depth);
-  if (product.wide.isGathered)
+  if (product.wide.form == Factor::Form::Gathered)
     gatherWide();
   else
     packWide();
@@ -94,6 +93,7 @@ void TileMultiplier::gatherWide() {
     at.bind(axis, position);
     return at.index(offset) - corner.index(offset);
   };
+  Val origin = wide.address(ir.index(0), ir.index(0));
   Val table = phase.reserveScratch(int64_t(sizeof(int64_t)) * schedule.depth);
   auto entry = [&](Val depth) { return advance(table, word, depth - depths.begin); };
   ir.loop(depths.begin, depths.end, 1,
@@ -105,7 +105,7 @@ void TileMultiplier::gatherWide() {
     });
     auto fill = [&](llvm::function_ref<Val(Val line)> read) {
       ir.loop(depths.begin, depths.end, 1, [&](Val depth) {
-        store(inPanels(column, depth), read(offsetBy(wide.words.base, load(entry(depth), word))));
+        store(inPanels(column, depth), read(offsetBy(origin, load(entry(depth), word))));
       });
     };
     // In a convolution of stride 1, a group lies in one row of the image or goes on in the next.
@@ -171,8 +171,10 @@ void TileMultiplier::packWide() {
 }
 
 TileMultiplier::TallWords TileMultiplier::readyTall(Range strip) {
+  if (int64_t run = layout.runOf(product.tall))
+    return findRuns(strip, run);
   auto forEachRow = [height = schedule.rows](auto start) {
-    return [=](Val row) {
+    return [=](Val row, Val) {
       return llvm::map_to_vector<4>(llvm::seq(height), [&](unsigned i) { return start(row, i); });
     };
   };
@@ -183,12 +185,42 @@ TileMultiplier::TallWords TileMultiplier::readyTall(Range strip) {
             }),
             ir.index(schedule.rows)};
   }
-  Matrix words = product.tall.holdsWords ? tall.words : copyRows(strip);
+  bool isInPlace = product.tall.holdsWords;
+  Matrix copy = isInPlace ? Matrix() : copyRows(strip);
   bool isWhole = isMultiple(layout.rows, schedule.rows);
   return {forEachRow([=, this](Val row, unsigned i) {
-            return words.at(isWhole ? row + i : clamped(row + i, layout.rows), depths.begin);
+            Val line = isWhole ? row + i : clamped(row + i, layout.rows);
+            return isInPlace ? tall.address(line, depths.begin) : copy.at(line, depths.begin);
           }),
-          words.positionStride};
+          corner.index(isInPlace ? product.tall.deep : 1)};
+}
+
+/// Lists where each row's runs begin, once for all the tiles of a strip.
+TileMultiplier::TallWords TileMultiplier::findRuns(Range strip, int64_t run) {
+  Type word = ir.builder.getI64Type();
+  Val padding = phase.reserveScratch(llvm::alignTo(run, kLineElements) * sizeof(float));
+  ir.loop(ir.index(0), ir.index(run), kLineElements,
+          [&](Val step) { store(offsetBy(padding, step), zeros(ir, kLineElements)); });
+  Val table = phase.reserveScratch(int64_t(sizeof(int64_t)) * layout.stripRows() *
+                                   llvm::divideCeil(schedule.depth, run));
+  auto entry = [=, this](Val row, Val step) {
+    Val number = arith(Arith::UnsignedDiv, step, ir.index(run));
+    return advance(table, word, number * layout.stripRows() + (row - strip.begin));
+  };
+  Val end = strip.begin + divideUp(strip.size(), ir.index(schedule.rows)) * schedule.rows;
+  ir.loop(strip.begin, end, 1, [&](Val row) {
+    ir.loop(ir.index(0), depths.size(), run, [&](Val step) {
+      store(entry(row, step),
+            tall.addressOfRun(clamped(row, layout.rows), depths.begin + step, padding));
+    });
+  });
+  return {[=, this](Val row, Val step) {
+            Val first = entry(row, step);
+            return llvm::map_to_vector<4>(llvm::seq(schedule.rows), [&](unsigned i) {
+              return toPointer(load(advance(first, word, ir.index(i)), word));
+            });
+          },
+          ir.index(1)};
 }
 
 /// Gives each row's words one after another, under their own rows and steps.
@@ -251,33 +283,54 @@ void TileMultiplier::prefetchShare(const FactorReader &source, const Factor &fac
 }
 
 /// The sums of one tile stay in registers through a block of the depth.
-void TileMultiplier::multiplyTile(ArrayRef<Val> rowStarts, Val rowStep,
+void TileMultiplier::multiplyTile(const TallWords &words, Val row,
                                   llvm::function_ref<Val(Val)> columnsAt, bool unrolls,
                                   const Matrix &sums,
                                   llvm::function_ref<void(Val)> prefetchAhead) const {
   Val zero = ir.index(0);
   Type element = single(zero);
-  auto addTerms = [&](Val step, Vals tile) {
-    Val vector = columnsAt(step);
-    for (auto [start, sum] : llvm::zip(rowStarts, tile))
-      sum = accumulate(load(offsetBy(start, step * rowStep), element), vector, sum, schedule.terms);
-    return tile;
+  const Microkernel &microkernel = product.microkernel;
+  auto addSteps = [&](Val first, Val count, const Expr &granule, Vals tile) {
+    Vals starts = words.rowsOfTile(row, first);
+    auto addTerms = [&](Val step, Vals carried) {
+      Val vector = columnsAt(first + step);
+      for (auto [i, sum] : llvm::enumerate(carried))
+        sum = microkernel.accumulate(i < starts.size()
+                                         ? load(offsetBy(starts[i], step * words.step), element)
+                                         : zeros(ir, 1),
+                                     vector, sum);
+      return carried;
+    };
+    Val unrolledEnd = unrolls ? count & -kUnroll : zero;
+    tile = ir.loop(zero, unrolledEnd, kUnroll, tile, [&](Val step, Vals carried) {
+      prefetchAhead(first + step);
+      for (int64_t ahead : llvm::seq(kUnroll))
+        carried = addTerms(step + ahead, carried);
+      return carried;
+    });
+    return unrolls && isMultiple(granule, kUnroll) ? tile
+                                                   : ir.loop(unrolledEnd, count, 1, tile, addTerms);
   };
-  Vals tile(schedule.rows, zeros(ir, schedule.lanes));
-  Val unrolledEnd = unrolls ? depths.size() & -kUnroll : zero;
-  tile = ir.loop(zero, unrolledEnd, kUnroll, tile, [&](Val step, Vals carried) {
-    prefetchAhead(step);
-    for (int64_t ahead : llvm::seq(kUnroll))
-      carried = addTerms(step + ahead, carried);
-    return carried;
-  });
-  if (!unrolls || !isMultiple(layout.depth, kUnroll))
-    tile = ir.loop(unrolledEnd, depths.size(), 1, tile, addTerms);
+  // A further row, of zeros, finds by how much the others overshoot.
+  Vals tile(schedule.rows + (microkernel.overshoots() ? 1 : 0), zeros(ir, schedule.lanes));
+  if (int64_t run = layout.runOf(product.tall))
+    tile = ir.loop(zero, depths.size(), run, tile, [&](Val first, const Vals &carried) {
+      return addSteps(first, ir.index(run), run, carried);
+    });
+  else
+    tile = addSteps(zero, depths.size(), layout.depth, tile);
+  if (microkernel.overshoots()) {
+    Val excess = tile.pop_back_val();
+    for (Val &sum : tile)
+      sum = microkernel.combine(Arith::Sub, sum, excess);
+  }
 
   auto keep = [&](bool adds) {
-    for (auto [row, sum] : llvm::enumerate(tile)) {
-      Val address = sums.at(ir.index(int64_t(row)), zero);
-      store(address, adds ? sum + load(address, element, schedule.lanes) : sum);
+    for (auto [i, sum] : llvm::enumerate(tile)) {
+      Val address = sums.at(ir.index(int64_t(i)), zero);
+      store(address,
+            adds ? microkernel.combine(Arith::Add, sum, load(address, element, schedule.lanes))
+                 : sum);
     }
   };
   if (depths.begin.asConstant() == 0)
@@ -300,32 +353,52 @@ void TileMultiplier::multiplyPanels(Range strip, const Matrix &sums) {
   Val nextDepth = select(isLast, ir.index(0), depths.end);
   Val nextColumn = select(isLast, columns.end, columns.begin);
 
+  bool isInPlace = layout.findsPanels(product.wide);
+  // The tiles of a column share the work of asking for its next panel, in so many lines each.
+  int64_t linesOfPanel = kUnroll * kPackedLines / kLineElements;
+  int64_t ownLines = llvm::PowerOf2Ceil(llvm::divideCeil(
+      linesOfPanel * height, std::max<int64_t>(phase.plan.hints(layout.rows), height)));
+  bool prefetchesRows = product.tall.deep == 1 && layout.runOf(product.tall) == 0 &&
+                        llvm::popcount(layout.rowAxes) <= 1;
+
   ir.loop(strip.begin, strip.end, height, [&](Val row) {
-    Vals starts = words.rowsOfTile(row);
     ir.loop(ir.index(0), across, 1, [&](Val number) {
       // Each of the next rows is asked for by one tile alone. Rows that lie whole pages apart share
       // their cache sets, and would keep pushing the present ones out.
       Val firstAhead = number * rowsPerTile;
       Val ahead = select(firstAhead < height, firstAhead + rowsAhead, ir.index(0));
-      auto prefetchNextRows = [&](Val step) {
+      Val nextPanel;
+      if (isInPlace) {
+        Val share = arith(Arith::UnsignedDiv, row - rows.begin, ir.index(height)) &
+                    (linesOfPanel / ownLines - 1);
+        nextPanel = offsetBy(wide.address(nextColumn + number * lanes, nextDepth),
+                             share * depths.size() * (ownLines * kLineElements / kUnroll));
+      }
+      auto prefetchAhead = [&](Val step) {
         Val turn = (step >> 2) & (std::min(rowsPerTile, kUnroll) - 1);
-        for (int64_t more = 0; product.tall.deep == 1 && more < rowsPerTile; more += kUnroll)
+        for (int64_t more = 0; prefetchesRows && more < rowsPerTile; more += kUnroll)
           tall.prefetch(row + ahead + turn + more, depths.begin + step,
                         /*soon=*/product.tall.holdsWords);
+        for (int64_t line = 0; isInPlace && line < ownLines; ++line)
+          prefetch(offsetBy(nextPanel,
+                            step * (ownLines * kLineElements / kUnroll) + line * kLineElements),
+                   /*soon=*/false);
       };
-      if (product.wide.across == 1)
+      if (product.wide.across == 1 && !isInPlace)
         prefetchShare(wide, product.wide, nextColumn, nextDepth, columns.size(),
                       tilesOf({rows.begin, row}) + number, tilesOf(rows));
       if (layout.packs(product.tall) && product.tall.deep != 1 && product.tall.across == 1)
         prefetchShare(tall, product.tall, strip.end, depths.begin, strip.size() + kLineElements,
                       tilesOf({strip.begin, row}) + number, tilesOf(strip));
-      Val panel = offsetBy(panels, number * (lanes * schedule.depth));
+      Val panel = isInPlace ? wide.address(columns.begin + number * lanes, depths.begin)
+                            : offsetBy(panels, number * (lanes * schedule.depth));
       auto columnsAt = [&](Val step) {
-        return load(offsetBy(panel, step * lanes), single(step), lanes);
+        return load(offsetBy(panel, step * (isInPlace ? kPackedLines : lanes)), single(step),
+                    lanes);
       };
       Matrix tile = sums;
       tile.base = sums.at(row - strip.begin, number * lanes);
-      multiplyTile(starts, words.step, columnsAt, /*unrolls=*/true, tile, prefetchNextRows);
+      multiplyTile(words, row, columnsAt, /*unrolls=*/true, tile, prefetchAhead);
     });
   });
 }
@@ -335,14 +408,13 @@ void TileMultiplier::multiplyStreams(Range strip, const Matrix &sums) {
   Val wholeEnd = columns.begin + (columns.size() & -lanes);
   TallWords words = readyTall(strip);
   ir.loop(strip.begin, strip.end, schedule.rows, [&](Val row) {
-    Vals starts = words.rowsOfTile(row);
     auto multiplyAt = [&](Val column, Val mask) {
       auto columnsAt = [&](Val step) {
         return wide.alongLines(column, depths.begin + step, lanes, mask);
       };
       Matrix tile = sums;
       tile.base = sums.at(row - strip.begin, column - columns.begin);
-      multiplyTile(starts, words.step, columnsAt, /*unrolls=*/!mask, tile, [&](Val step) {
+      multiplyTile(words, row, columnsAt, /*unrolls=*/!mask, tile, [&](Val step) {
         for (int64_t i = 0; schedule.ahead != 0 && i < kUnroll; ++i)
           for (int64_t lane = 0; lane < lanes; lane += linesInCacheLine(product.wide, schedule))
             wide.prefetch(column + lane, depths.begin + step + (i + schedule.ahead),
@@ -359,6 +431,7 @@ void TileMultiplier::multiplyStreams(Range strip, const Matrix &sums) {
 void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
   int64_t lanes = schedule.lanes;
   Val wholeEnd = depths.end & -lanes;
+  const Microkernel &microkernel = product.microkernel;
   TallWords words = readyTall(strip);
   // Columns from far apart make a few long streams, which the processor fetches fastest.
   Val apart = divideUp(columns.size(), ir.index(kDotColumns));
@@ -367,28 +440,35 @@ void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
       return clamped(columns.begin + first + apart * j, layout.columns);
     });
     ir.loop(strip.begin, strip.end, schedule.rows, [&](Val row) {
-      Vals starts = words.rowsOfTile(row);
+      Vals starts = words.rowsOfTile(row, ir.index(0));
       auto addTerms = [&](Val depth, Val mask, Vals dots) {
         auto read = [&](Val start) {
           return load(offsetBy(start, depth), single(row), lanes, mask);
         };
         auto own = llvm::map_to_vector(starts, read);
+        if (microkernel.overshoots())
+          own.push_back(zeros(ir, lanes));
         for (auto [j, line] : llvm::enumerate(lines)) {
           Val other = wide.alongDepth(line, depth, lanes, /*overhangs=*/bool(mask));
           if (schedule.ahead != 0)
             wide.prefetch(line, depth + schedule.ahead, /*soon=*/false);
           for (auto [i, vector] : llvm::enumerate(own))
-            dots[i * kDotColumns + j] = fma(vector, other, dots[i * kDotColumns + j]);
+            dots[i * kDotColumns + j] =
+                microkernel.accumulate(vector, other, dots[i * kDotColumns + j]);
         }
         return dots;
       };
-      Vals dots(schedule.rows * kDotColumns, zeros(ir, lanes));
+      Vals dots((schedule.rows + (microkernel.overshoots() ? 1 : 0)) * kDotColumns,
+                zeros(ir, lanes));
       dots = ir.loop(depths.begin, wholeEnd, lanes, dots,
                      [&](Val depth, const Vals &carried) { return addTerms(depth, {}, carried); });
       if (!isMultiple(layout.depth, lanes))
         dots = addTerms(wholeEnd, lanesBefore(depths.end - wholeEnd, lanes), dots);
       for (int64_t i : llvm::seq<int64_t>(schedule.rows)) {
-        Val totals = sumEach(ArrayRef(dots).slice(i * kDotColumns, kDotColumns));
+        Val totals = sumEach(ArrayRef(dots).slice(i * kDotColumns, kDotColumns), microkernel);
+        if (microkernel.overshoots())
+          totals = microkernel.combine(Arith::Sub, totals,
+                                       sumEach(ArrayRef(dots).take_back(kDotColumns), microkernel));
         for (unsigned j : llvm::seq<unsigned>(kDotColumns))
           store(sums.at(row - strip.begin + i, first + apart * j), lane(totals, j));
       }

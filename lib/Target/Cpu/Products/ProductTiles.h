@@ -13,6 +13,10 @@ struct Range {
   Val end;
 };
 
+/// One of `blocks` even parts of `length`, which begin at multiples of `granule`.
+Range blockOf(PhaseEmitter &phase, Val number, const Expr &blocks, const Expr &length,
+              int64_t granule);
+
 /// One product of one task.
 class TileMultiplier {
 public:
@@ -29,7 +33,8 @@ public:
 private:
   /// Where the words of a strip of the tall factor are, for the present block of the depth.
   struct TallWords {
-    std::function<Vals(Val row)> rowsOfTile;
+    /// From that step of the block on, which is 0 unless the factor is in runs.
+    std::function<Vals(Val row, Val step)> rowsOfTile;
     Val step;
   };
 
@@ -38,12 +43,13 @@ private:
   void packWide();
   void gatherWide();
   TallWords readyTall(Range strip);
+  TallWords findRuns(Range strip, int64_t run);
   Matrix copyRows(Range strip);
   Val interleaveRows(Range strip);
   void prefetchShare(const FactorReader &source, const Factor &factor, Val firstLine,
                      Val firstDepth, Val lines, Val share, Val shares) const;
-  void multiplyTile(ArrayRef<Val> rowStarts, Val rowStep,
-                    llvm::function_ref<Val(Val step)> columnsAt, bool unrolls, const Matrix &sums,
+  void multiplyTile(const TallWords &words, Val row, llvm::function_ref<Val(Val step)> columnsAt,
+                    bool unrolls, const Matrix &sums,
                     llvm::function_ref<void(Val step)> prefetchAhead) const;
   void multiplyPanels(Range strip, const Matrix &sums);
   void multiplyStreams(Range strip, const Matrix &sums);

@@ -15,18 +15,6 @@ namespace {
 // Keeps the rows of sums out of each other's cache sets.
 constexpr int64_t kPadding = 16;
 
-Range blockOf(PhaseEmitter &phase, Val number, const Expr &blocks, const Expr &length,
-              int64_t granule) {
-  Val end = phase.outside.index(length);
-  if (blocks == 1)
-    return {phase.ir.index(0), end};
-  auto start = [&](Val block) {
-    Val granules = block * phase.outside.index(ceilDiv(length, granule));
-    return arith(Arith::UnsignedDiv, granules, phase.outside.index(blocks)) * granule;
-  };
-  return {start(number), smaller(start(number + 1), end)};
-}
-
 Matrix reserveMatrix(PhaseEmitter &phase, const Expr &lines, int64_t length) {
   int64_t pitch = length + kPadding;
   return {phase.reserveScratch(lines * pitch * int64_t(sizeof(float))), phase.ir.index(pitch),
@@ -54,14 +42,14 @@ void finishStrip(PhaseEmitter &phase, const ProductLayout &layout, const Evaluat
                  SmallVector<Matrix> sums, Range strip, Range columns) {
   const kernel::Plan &plan = phase.plan;
   Ir &ir = phase.ir;
-  std::optional<unsigned> lineAxis = layout.rowAxis;
+  kernel::AxisSet lineAxes = layout.rowAxes;
   unsigned axis = phase.schedule.axis;
   Range lines = strip;
   Range along = columns;
   if (layout.turnsResults) {
     for (Matrix &each : sums)
       each = turned(phase, layout, each, strip, columns);
-    lineAxis = std::exchange(axis, phase.schedule.tileAxis);
+    lineAxes = kernel::only(std::exchange(axis, phase.schedule.tileAxis));
     std::swap(lines, along);
   }
   auto roots = llvm::map_to_vector(plan.stores, [](const kernel::Store &s) { return s.value; });
@@ -70,15 +58,16 @@ void finishStrip(PhaseEmitter &phase, const ProductLayout &layout, const Evaluat
 
   ir.loop(lines.begin, lines.end, 1, [&](Val line) {
     Evaluator inLine = task;
-    if (lineAxis)
-      inLine.bind(*lineAxis, line);
+    inLine.bindLinear(lineAxes, line);
     inLine.hoist(roots);
     auto finishVector = [&](Val first, unsigned count, Val mask) {
       Evaluator at = inLine;
       at.bindLanes(first, {axis, count, mask});
       for (auto [product, own] : llvm::zip(layout.products, sums))
-        at.define(product.sum, load(own.at(line - lines.begin, first - along.begin),
-                                    ir.builder.getF32Type(), count, mask));
+        at.define(product.sum,
+                  load(own.at(line - lines.begin, first - along.begin),
+                       memoryType(ir.builder.getContext(), plan.nodes[product.sum].dtype), count,
+                       mask));
       for (kernel::NodeId root : roots)
         at.value(root);
       emitStoresAlong(plan, plan.kept(), at);
@@ -131,6 +120,18 @@ void emitTask(PhaseEmitter &phase, const ProductLayout &layout, const Evaluator 
 }
 
 } // namespace
+
+Range blockOf(PhaseEmitter &phase, Val number, const Expr &blocks, const Expr &length,
+              int64_t granule) {
+  Val end = phase.outside.index(length);
+  if (blocks == 1)
+    return {phase.ir.index(0), end};
+  auto start = [&](Val block) {
+    Val granules = block * phase.outside.index(ceilDiv(length, granule));
+    return arith(Arith::UnsignedDiv, granules, phase.outside.index(blocks)) * granule;
+  };
+  return {start(number), smaller(start(number + 1), end)};
+}
 
 void emitProducts(Kernel &kernel) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): `readSchedule` has checked it

@@ -1,6 +1,6 @@
 // The schedules that a tuner times beside a kernel's own. Each differs from it in one choice.
 
-#include "Target/Cpu/Products/ProductLayout.h"
+#include "Target/Cpu/Products/ProductSchedules.h"
 
 namespace thunder::cpu {
 namespace {
@@ -72,6 +72,12 @@ public:
     vary(&Schedule::ahead, {0, ahead});
   }
 
+  void addForAttention() {
+    varyBlock(&Schedule::chunk, plan.extents[own.axis], own.lanes, {0.5, 2});
+    vary(&Schedule::parts, {1, machine.threads});
+    vary(&Schedule::rows, {own.rows / 2, own.rows + own.rows / 2});
+  }
+
   SmallVector<Schedule> found;
 
 private:
@@ -139,6 +145,8 @@ SmallVector<Schedule> candidateSchedules(const kernel::Plan &plan, const Machine
   Neighbours neighbours(plan, machine, own);
   if (isForProducts(own.style))
     neighbours.addForProducts();
+  else if (own.style == Style::Attention)
+    neighbours.addForAttention();
   else
     neighbours.addForLoops();
   return neighbours.found;

@@ -1,6 +1,7 @@
 #include "Schedule.h"
 
-#include "Target/Cpu/Products/ProductLayout.h"
+#include "Target/Cpu/Attention/AttentionLayout.h"
+#include "Target/Cpu/Products/ProductSchedules.h"
 
 #include <bit>
 #include <cmath>
@@ -80,6 +81,13 @@ std::pair<double, bool> bodyCost(const Plan &plan, const Schedule &schedule) {
   return {total + 4 * double(staged.size()), strided};
 }
 
+/// Whether nearly all loads find what another has brought into the cache, as windows do.
+bool rereadsInputs(const Plan &plan) {
+  constexpr double kMostRows = 256;
+  return plan.hints(plan.count(plan.reduced)) <= kMostRows &&
+         memoryTraffic(plan) < plan.hints(plan.count(plan.allAxes()));
+}
+
 void chooseElementwise(const Plan &plan, Schedule &schedule) {
   unsigned last = schedule.axis;
   if (last > 0 && isTiny(plan, last)) {
@@ -96,7 +104,8 @@ void chooseReduction(const Plan &plan, const Machine &machine, Schedule &schedul
   double reduced = plan.hints(plan.count(plan.reduced));
   bool onePass = plan.numPasses() == 1;
   if ((plan.reduced & only(schedule.axis)) == 0) {
-    schedule.style = onePass && reduced > kFewRows ? Style::SplitColumns : Style::Columns;
+    schedule.style = onePass && reduced > kFewRows && !rereadsInputs(plan) ? Style::SplitColumns
+                                                                           : Style::Columns;
   } else if (!plan.crossReductions().empty()) {
     schedule.style = Style::Rows;
   } else if (plan.kept() != 0 && plan.reduced == only(schedule.axis) &&
@@ -190,6 +199,8 @@ bool allowsSerialLanes(const Plan &plan) {
 Schedule chooseSchedule(const Plan &plan, const Machine &machine) {
   if (plan.multiplies())
     return chooseProductSchedule(plan, machine);
+  if (plan.attends())
+    return chooseAttentionSchedule(plan, machine);
   if (plan.ordered) {
     Schedule serial{.style = Style::Serial, .chunk = kSerialChunk};
     serial.axis = plan.extents.empty() ? 0 : lastOf(plan.allAxes());
@@ -228,9 +239,12 @@ Schedule completeSchedule(const Plan &plan, const Machine &machine, Style style,
 double estimateNanoseconds(const Plan &plan, const Schedule &schedule) {
   if (std::optional<ProductLayout> layout = ProductLayout::of(plan, schedule))
     return estimateProducts(*layout, 1);
+  if (schedule.style == Style::Attention)
+    return estimateAttention(AttentionLayout(plan, schedule));
   double elements = plan.hints(plan.count(plan.allAxes()));
   double memory = memoryTraffic(plan) / kBytesPerNanosecond;
-  if (schedule.style == Style::Columns && plan.hints(plan.count(plan.reduced)) > 8 * kFewRows)
+  if (schedule.style == Style::Columns && plan.hints(plan.count(plan.reduced)) > 8 * kFewRows &&
+      !rereadsInputs(plan))
     memory *= 2 * plan.numPasses();
   double compute = elements * bodyCost(plan, schedule).first / kElementOpsPerNanosecond;
   if (schedule.style == Style::Serial && schedule.lanes == 1)

@@ -30,9 +30,11 @@ enum class Style : uint8_t {
   Streams,
   /// Products with few rows, whose vectors run along the depth, as both factors lie.
   Dots,
+  /// Blocks of keys go past strips of queries, with vectors along the keys and then the values.
+  Attention,
 };
 
-inline bool isForProducts(Style style) { return style >= Style::Panels; }
+inline bool isForProducts(Style style) { return style >= Style::Panels && style <= Style::Dots; }
 
 struct Schedule {
   Style style = Style::Elementwise;
@@ -68,7 +70,13 @@ struct Machine {
   unsigned threads;
   /// Of the last level.
   double cacheBytes = INFINITY;
+  /// Of the fastest microkernels.
   unsigned termsOfBf16 = 1;
+  unsigned termsOfBytes = 2;
+
+  unsigned mostTerms(DType factors) const {
+    return factors == DType::BF16 ? termsOfBf16 : byteWidth(factors) == 1 ? termsOfBytes : 1;
+  }
 };
 
 /// Whether a scan or scatter can run in vectors along the plan's last axis.

@@ -1,4 +1,4 @@
-#include "Target/Cpu/Products/Microkernels.h"
+#include "Target/Cpu/Attention/AttentionLayout.h"
 #include "Target/Cpu/Products/ProductLayout.h"
 
 #include "thunder/Dialect/Schedules.h"
@@ -7,32 +7,36 @@
 namespace thunder::cpu {
 namespace {
 
-constexpr StringRef kStyleNames[] = {"elementwise",   "tiles",  "rows",   "columns", "split_rows",
-                                     "split_columns", "serial", "panels", "streams", "dots"};
+constexpr StringRef kStyleNames[] = {"elementwise", "tiles",         "rows",     "columns",
+                                     "split_rows",  "split_columns", "serial",   "panels",
+                                     "streams",     "dots",          "attention"};
 
 SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
   using enum Style;
   using kernel::powersOfTwo;
   using kernel::styleSet;
   constexpr kernel::StyleSet kProducts = styleSet(Panels, Streams, Dots);
-  return {{"axis", &s.axis, 0, {0, 63}},
-          {"lanes", &s.lanes, 1, powersOfTwo(1, 64)},
-          {"tail_lanes", &s.tailLanes, 1, powersOfTwo(1, 64)},
-          {"chunk", &s.chunk, 1, {1}},
-          {"parts", &s.parts, 1, {1}, styleSet(Rows, SplitRows, SplitColumns) | kProducts},
-          {"tile_axis", &s.tileAxis, 0, {0, 63}, styleSet(Tiles) | kProducts},
-          {"bypass", &s.bypass, 0, {0, 1}, ~kProducts},
-          {"ahead", &s.ahead, 0, {}, styleSet(Elementwise, Tiles, SplitColumns, Streams, Dots)},
-          {"column_parts", &s.columnParts, 1, {1}, kProducts},
-          {"rows", &s.rows, 1, {1, 16}, kProducts},
-          {"depth", &s.depth, 0, {4}, styleSet(Panels, Streams)},
-          {"terms", &s.terms, 1, {1, 2}, styleSet(Panels)}};
+  return {
+      {"axis", &s.axis, 0, {0, 63}},
+      {"lanes", &s.lanes, 1, powersOfTwo(1, 64)},
+      {"tail_lanes", &s.tailLanes, 1, powersOfTwo(1, 64)},
+      {"chunk", &s.chunk, 1, {1}},
+      {"parts", &s.parts, 1, {1}, styleSet(Rows, SplitRows, SplitColumns, Attention) | kProducts},
+      {"tile_axis", &s.tileAxis, 0, {0, 63}, styleSet(Tiles) | kProducts},
+      {"bypass", &s.bypass, 0, {0, 1}, ~(kProducts | styleSet(Attention))},
+      {"ahead", &s.ahead, 0, {}, styleSet(Elementwise, Tiles, SplitColumns, Streams, Dots)},
+      {"column_parts", &s.columnParts, 1, {1}, kProducts},
+      {"rows", &s.rows, 1, {1, 16}, kProducts | styleSet(Attention)},
+      {"depth", &s.depth, 0, {4}, styleSet(Panels, Streams)},
+      {"terms", &s.terms, 1, powersOfTwo(1, 4), styleSet(Panels, Dots, Attention)}};
 }
 
 StringRef whyCannotMultiply(const Schedule &s, const kernel::Plan &plan) {
-  for (kernel::NodeId sum : plan.reductionsOver(plan.reduced))
-    if (!hasMicrokernel(plan.nodes[plan.nodes[sum].operands[0]].dtype, s.terms))
-      return "only bf16 factors take two 'terms'";
+  for (kernel::NodeId sum : plan.reductionsOver(plan.reduced)) {
+    ArrayRef<kernel::NodeId> factors = plan.nodes[sum].operands;
+    if (!Microkernel{plan.nodes[factors[0]].dtype, plan.nodes[factors[1]].dtype, s.terms}.exists())
+      return "only bf16 factors take two 'terms', and only bytes take two or four";
+  }
   std::optional<ProductLayout> layout = ProductLayout::of(plan, s);
   if (!layout)
     return "'axis' must be the product's columns, and 'tile_axis' its rows";
@@ -74,6 +78,8 @@ StringRef whyCannotCompute(const Schedule &s, const kernel::Plan &plan) {
     return "scans and scatters, and nothing else, take the style \"serial\"";
   if (isForProducts(s.style) != plan.multiplies())
     return "products, and nothing else, take the styles \"panels\", \"streams\" and \"dots\"";
+  if ((s.style == Style::Attention) != plan.attends())
+    return "attention, and nothing else, takes the style \"attention\"";
   if (plan.extents.empty())
     return s.style == Style::Elementwise || s.style == Style::Serial ? "" : "it has no loops";
   size_t last = plan.extents.size() - 1;
@@ -98,6 +104,8 @@ StringRef whyCannotCompute(const Schedule &s, const kernel::Plan &plan) {
       return "'axis' must be the last one";
     return s.lanes == 1 || allowsSerialLanes(plan) ? ""
                                                    : "'lanes' must be 1, or lanes would collide";
+  case Style::Attention:
+    return AttentionLayout(plan, s).whyInvalid();
   case Style::Panels:
   case Style::Streams:
   case Style::Dots:

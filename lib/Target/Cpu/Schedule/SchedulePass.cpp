@@ -28,16 +28,20 @@ struct CpuSchedule : impl::CpuSchedulePassBase<CpuSchedule> {
       function.emitError() << "vector-bits must be 128, 256 or 512, and threads at least 1";
       return signalPassFailure();
     }
-    if (bf16Terms != 0 && !hasMicrokernel(DType::BF16, bf16Terms)) {
-      function.emitError() << "bf16-terms must be 1 or 2";
+    if (bf16Terms > 2 || int8Terms == 3 || int8Terms > 4) {
+      function.emitError() << "bf16-terms must be 1 or 2, and int8-terms 1, 2 or 4";
       return signalPassFailure();
     }
     FailureOr<kernel::Plan> plan = kernel::analyzeFunction(function);
     if (failed(plan))
       return signalPassFailure();
     double cache = cacheBytes == 0 ? processor->cacheBytes() : double(cacheBytes);
-    unsigned terms = bf16Terms != 0 ? bf16Terms : bits == 512 ? fastestTermsOfBf16(*processor) : 1;
-    Machine machine{bits, threads, cache, terms};
+    auto termsOf = [&](DType factors, unsigned asked) {
+      return asked != 0 ? asked : fastestTerms(*processor, factors);
+    };
+    Machine machine{bits, threads, cache,
+                    bits == 512 || bf16Terms != 0 ? termsOf(DType::BF16, bf16Terms) : 1,
+                    termsOf(DType::I8, int8Terms)};
     auto spell = [&](const Schedule &schedule) { return attributeOf(&getContext(), schedule); };
     if (!function->hasAttr(kScheduleAttr))
       function->setAttr(kScheduleAttr, spell(chooseSchedule(*plan, machine)));

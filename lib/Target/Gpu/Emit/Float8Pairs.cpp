@@ -22,25 +22,12 @@ bool convertsInPairs(Val value) {
          (value.lanes() == 1 || value.lanes() % 2 == 0);
 }
 
-Val callIntrinsic(StringRef name, Type result, ArrayRef<Val> operands) {
-  Ir &ir = *operands.front().ir;
-  return ir.create<mlir::LLVM::CallIntrinsicOp>(
-      result, ir.builder.getStringAttr(name),
-      ValueRange(llvm::map_to_vector(operands, [](Val v) { return v.value; })));
-}
-
-/// The same bits as `lanes` elements of another width.
-Val regroup(Val bits, Type element, unsigned lanes) {
-  return bits.ir->create<mlir::LLVM::BitcastOp>(
-      lanes == 1 ? element : Type(mlir::VectorType::get(lanes, element)), bits.value);
-}
-
 Val signByte(Val single) {
   Type byte = single.ir->builder.getI8Type();
   if (single.lanes() == 1)
     return convert(bitsOf(single) >> kFloat8SignShift, byte) & kFloat8Sign;
   // Picking bytes takes half the instructions of shifting words.
-  Val bytes = regroup(single, byte, single.lanes() * sizeof(float));
+  Val bytes = regroup(single, byte);
   auto highest = llvm::map_to_vector(llvm::seq<int64_t>(single.lanes()), [](int64_t i) {
     return (i + 1) * int64_t(sizeof(float)) - 1;
   });
@@ -54,11 +41,11 @@ Val narrowInPairs(Val single, DType to) {
       to == DType::F8E4M3FN ? "llvm.nvvm.ff.to.e4m3x2.rn" : "llvm.nvvm.ff.to.e5m2x2.rn";
   Vals pairs;
   for (unsigned low = 0; low < lanes; low += 2)
-    pairs.push_back(
-        callIntrinsic(name, types.getI16Type(), {lane(single, low + 1), lane(single, low)}));
+    pairs.push_back(single.ir->callIntrinsic(name, types.getI16Type(),
+                                             {lane(single, low + 1), lane(single, low)}));
   Val bits = lanes == 1   ? convert(pairs[0], types.getI8Type())
-             : lanes == 2 ? regroup(pairs[0], types.getI8Type(), lanes)
-                          : regroup(fromLanes(pairs), types.getI8Type(), lanes);
+             : lanes == 2 ? regroup(pairs[0], types.getI8Type())
+                          : regroup(fromLanes(pairs), types.getI8Type());
   // The instruction stops at the largest number, whose code is one below infinity's.
   constexpr double kLeastToOverflow = 61440;
   if (to == DType::F8E5M2)
@@ -78,11 +65,11 @@ Val withAnyNanSigns(Val bits) {
 Val widenInPairs(Val bits) {
   mlir::Builder &types = bits.ir->builder;
   unsigned lanes = bits.lanes();
-  Val pairs = lanes == 1 ? zeroExtend(bits, types.getI16Type())
-                         : regroup(bits, types.getI16Type(), lanes / 2);
+  Val pairs = lanes == 1 ? zeroExtend(bits, types.getI16Type()) : regroup(bits, types.getI16Type());
   Vals singles;
   for (unsigned pair : llvm::seq(pairs.lanes())) {
-    Val halves = callIntrinsic("llvm.nvvm.e4m3x2.to.f16x2.rn",
+    Val halves =
+        bits.ir->callIntrinsic("llvm.nvvm.e4m3x2.to.f16x2.rn",
                                mlir::VectorType::get(2, types.getF16Type()), lane(pairs, pair));
     for (unsigned i : {0, 1})
       singles.push_back(convert(lane(halves, i), types.getF32Type()));

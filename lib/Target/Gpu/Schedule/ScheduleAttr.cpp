@@ -73,7 +73,7 @@ StringRef whyCannotReduce(const Schedule &s, const kernel::Plan &plan) {
 
 /// For a schedule whose fields are well formed, and the plan that it follows.
 StringRef whyCannotFollow(const Schedule &s, const kernel::Plan &plan) {
-  if (plan.multiplies())
+  if (plan.multiplies() || plan.attends())
     return "no schedule computes a matrix product";
   if (StringRef reason = whyNoTeam(s, plan); !reason.empty())
     return reason;

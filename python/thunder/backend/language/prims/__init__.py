@@ -7,6 +7,7 @@ import enum
 import torch
 
 from thunder._torch import operators
+from thunder.backend.language.prims.attention import attention
 from thunder.backend.language.prims.draws import philox
 from thunder.backend.language.prims.elementwise import (
     abs,

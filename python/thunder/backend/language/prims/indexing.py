@@ -48,7 +48,9 @@ def index(
     places = _places("index", a, indices, dims, check)
     if check is None:
         places = tuple(at.where(at < size, 0) for at, size in zip(places, a.shape, strict=True))
-    return a[places]
+    # Python's indexing would read a 0-d position as a number, which `vmap` does not allow.
+    found: Tensor = torch.ops.aten.index.Tensor(a, list(places))
+    return found
 
 
 _REDUCTIONS = {"add": "sum", "mul": "prod", "maximum": "amax", "minimum": "amin"}

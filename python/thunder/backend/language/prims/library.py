@@ -50,5 +50,6 @@ def define_prim(
     operator = getattr(torch.ops.thunder, name).default
     torch.library.register_fake(operator, kernel, lib=_library)
     torch.library.register_autograd(operator, backward, setup_context=_save_inputs, lib=_library)
+    _library.impl(name, kernel, "FuncTorchBatchedDecomposition")
     IN_ATEN[name] = _named(name, front, kernel)
     return _named(name, front, operator)

@@ -1,0 +1,200 @@
+"""Attention in the CPU's own kernel: `scaled_dot_product_attention` and `flex_attention`."""
+
+import platform
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torch.nn.attention import flex_attention as flex
+
+import thunder
+from support import callbacks, check, check_calls, fusions, leaf, normal, torch_calls
+from test_half_products import compile_for, terms  # noqa: F401
+
+pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without torch.compile")
+
+BACKWARD = ["_scaled_dot_product_flash_attention_for_cpu_backward"]
+
+
+def operands(batch, heads, queries, keys, depth, *, shared=None, make=normal, **options):
+    rows = [(heads, queries), *[(shared or heads, keys)] * 2]
+    return [make(batch, *each, depth, seed=seed, **options) for seed, each in enumerate(rows)]
+
+
+def count_attention(graphs):
+    return sum(graph.plans().count('style = "attention"') for graph in graphs)
+
+
+SIZES = [(2, 3, 37, 37, 16), (1, 1, 300, 515, 40), (1, 2, 1, 70, 64), (3, 1, 9, 2, 3)]
+
+
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("cpu", ["", "x86-64-v3"])
+def test_odd_sizes(monkeypatch, causal, cpu):
+    if cpu and platform.machine() == "x86_64":
+        compile_for(monkeypatch, cpu)
+
+    def attend(groups):
+        return [F.scaled_dot_product_attention(*each, is_causal=causal) for each in groups]
+
+    assert count_attention(check(attend, [operands(*sizes) for sizes in SIZES])) == len(SIZES)
+
+
+def test_sizes_may_change():
+    def attend(q, k, v, mask):
+        q, k, v = (x.unflatten(1, (heads, -1)) for x, heads in ((q, 6), (k, 2), (v, 2)))
+        return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True)
+
+    sizes = [(2, 6, 20, 33, 24), (3, 6, 700, 5, 8), (2, 6, 2, 400, 70)]
+    calls = [
+        (*(x.flatten(1, 2) for x in operands(*each, shared=2)), normal(*each[2:4], seed=9) > -1)
+        for each in sizes
+    ]
+    graphs = check_calls(attend, calls, dynamic=True)
+    assert len(graphs) == count_attention(graphs) == 1
+
+
+def test_masks_and_queries_that_see_nothing():
+    def attend(q, k, v, masks):
+        return [F.scaled_dot_product_attention(q, k, v, mask, scale=0.3) for mask in masks]
+
+    band = (torch.arange(50)[:, None] * 6 - torch.arange(300)).abs() < 20
+    band[7] = band[16:32] = False
+    padding = torch.arange(300) < torch.tensor([3, 200]).view(2, 1, 1, 1)
+    masks = [band, padding, normal(2, 2, 300, 50, seed=5).mT, normal(1, 1, 50, 1, seed=6)]
+    assert count_attention(check(attend, *operands(2, 2, 50, 300, 16), masks)) == len(masks)
+
+
+def test_special_values_spread_as_in_eager():
+    q, k, v = operands(1, 4, 20, 150, 16)
+    q[0, 0, 3, 1], k[0, 1, 140, 0], v[0, 2, 9, 5] = torch.nan, torch.nan, torch.inf
+    q[0, 3] *= 1e4
+    assert count_attention(check(F.scaled_dot_product_attention, q, k, v, rtol=1e-3, atol=1e-3))
+
+
+def test_masked_blocks_are_not_read():
+    q, k, v = operands(1, 2, 3, 1024, 32)
+    sees = (torch.arange(1024) < 100).expand(3, -1)
+    want = F.scaled_dot_product_attention(q, k, v, sees)
+    k[:, :, 512:] = v[:, :, 512:] = torch.nan
+    torch.testing.assert_close(thunder.jit(F.scaled_dot_product_attention)(q, k, v, sees), want)
+
+
+def test_one_query_over_a_cache_repeats_no_keys():
+    def step(q, cache, mask):
+        k, v = (each[:, :, None].expand(-1, -1, 3, -1, -1).flatten(1, 2) for each in cache)
+        return F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(2)
+
+    q, *cache = operands(1, 9, 1, 200, 64, shared=3)
+    graphs = check(step, q, cache, (torch.arange(200) < 77)[None])
+    assert len(fusions(graphs)) == count_attention(graphs) == 1
+    assert "rows = 3" in graphs[0].plans()
+
+
+def test_the_gradient_uses_our_statistics():
+    def attend(q, k, v, mask):
+        causal = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        return causal, F.scaled_dot_product_attention(q, k, v, mask)
+
+    mask = normal(70, 150, seed=4) > 0
+    mask[5] = False
+    given = operands(2, 2, 70, 150, 32, make=leaf)
+    graphs = check(attend, *given, mask, grad=True, in_torch=BACKWARD, rtol=1e-5, atol=1e-5)
+    assert count_attention(graphs) == 2
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_halves_err_no_more_than_eager(terms, dtype):  # noqa: F811
+    def attend(groups):
+        return [F.scaled_dot_product_attention(*each, is_causal=True) for each in groups]
+
+    groups = [operands(*sizes, dtype=dtype) for sizes in SIZES]
+    with thunder.record_graphs() as graphs:
+        ours = torch.compile(attend, backend="thunder")(groups)
+    exact = attend([[each.double() for each in group] for group in groups])
+    for got, eager, want in zip(ours, attend(groups), exact, strict=True):
+        assert got.dtype == dtype
+        assert (got - want).norm() <= 1.25 * (eager - want).norm()
+    assert count_attention(graphs) == len(SIZES)
+    assert ("terms = 2" in graphs[0].plans()) == (terms == 2 and dtype == torch.bfloat16)
+
+
+def test_what_pytorch_keeps():
+    name = "_scaled_dot_product_flash_attention_for_cpu"
+    for given, reason in [
+        (operands(1, 2, 5, 5, 8, dtype=torch.float64), "only f32, f16 and bf16 attention"),
+        (operands(1, 2, 5, 1, 8), "needs several keys"),
+    ]:
+        graphs = check(F.scaled_dot_product_attention, *given, in_torch=[name], fused=False)
+        assert reason in torch_calls(graphs)[name]
+
+
+class TestFlex:
+    def test_a_window_with_slopes_and_documents(self):
+        slopes, documents = normal(4, seed=3), torch.arange(300) // 70
+
+        def within(b, h, i, j):
+            return (i >= j) & (i - j < 50) & (documents[i] == documents[j])
+
+        def attend(q, k, v, blocks):
+            def sloped(score, b, h, i, j):
+                return torch.tanh(score / 5) * 5 + slopes[h] * (j - i) / 16 + b
+
+            return flex.flex_attention(q, k, v, sloped, blocks, enable_gqa=True) * 2
+
+        blocks = flex.create_block_mask(within, None, None, 300, 300, device="cpu")
+        graphs = check(attend, *operands(2, 4, 300, 300, 16, shared=2), blocks)
+        assert not callbacks(graphs)
+        assert len(fusions(graphs)) == count_attention(graphs) == 1
+
+    def test_statistics_and_other_sizes_of_values(self):
+        def attend(q, k, v, blocks):
+            asked = flex.AuxRequest(lse=True, max_scores=True)
+            return flex.flex_attention(q, k, v, block_mask=blocks, scale=0.5, return_aux=asked)
+
+        q, k, _ = operands(3, 2, 40, 150, 16)
+        blocks = flex.create_block_mask(lambda b, h, i, j: j < 4 * i - 20, 3, 1, 40, 150, "cpu")
+        graphs = check(attend, q, k[:1], normal(1, 2, 150, 32, seed=2), blocks)
+        assert count_attention(graphs) == 1
+
+    def test_scores_of_halves_are_f32(self, monkeypatch):
+        if platform.machine() == "x86_64":
+            compile_for(monkeypatch, "x86-64-v3")
+
+        def attend(q, k, v):
+            return flex.flex_attention(q, k, v, lambda score, *_: score + 4096 - 4096)
+
+        given = operands(1, 2, 30, 30, 16, dtype=torch.bfloat16)
+        assert count_attention(check(attend, *given, rtol=1.6e-2, atol=1e-2)) == 1
+
+    def test_sizes_may_change(self):
+        def attend(q, k, v, bias):
+            return flex.flex_attention(q, k, v, lambda score, b, h, i, j: score + bias[i - j])
+
+        calls = [(*operands(2, 3, n, n, 16), normal(2 * n, seed=4)) for n in (20, 150)]
+        assert count_attention(check_calls(attend, calls, dynamic=True)) == 1
+
+    def test_a_bad_index_raises(self):
+        def attend(q, k, v, bias):
+            return flex.flex_attention(q, k, v, lambda score, b, h, i, j: score + bias[j])
+
+        with pytest.raises(IndexError, match="out of bounds for dimension 0 with size 19"):
+            thunder.jit(attend)(*operands(1, 1, 20, 20, 16), normal(19))
+
+    def test_without_a_kernel_it_warns_and_says_why(self):
+        def attend(q, k, v):
+            return flex.flex_attention(q, k, v, lambda score, *_: torch.digamma(score.abs() + 1))
+
+        with pytest.warns(thunder.UncompiledWarning, match="flex_attention .* all its scores"):
+            graphs = check(attend, *operands(1, 1, 20, 20, 16), in_torch=["sort"], fused=None)
+        assert callbacks(graphs) == ["flex_attention"]
+        assert "a function of it calls aten::digamma" in graphs[0].trace()
+
+    def test_its_trace_runs(self):
+        def attend(q, k, v, bias):
+            return flex.flex_attention(q, k, v, lambda score, b, h, i, j: score * bias[h, j])
+
+        given = [*operands(1, 2, 20, 20, 16), normal(2, 20, seed=4)]
+        scope = {}
+        exec(check(attend, *given)[0].trace("simplify"), scope)
+        torch.testing.assert_close(scope["computation"](*given)[0], attend(*given))
