@@ -117,6 +117,15 @@ TensorType Builder::typeOf(ArrayRef<Expr> sizes, DType dtype, ArrayRef<Expr> str
   return TensorType::get(sizes, dtype, device, strides);
 }
 
+TensorType Builder::typeAfter(ArrayRef<Tensor> models, ArrayRef<Expr> sizes, DType dtype) const {
+  bool follows = !followsCuda() && llvm::any_of(models, [&](Tensor model) {
+    return model.sizes().size() == sizes.size() && isChannelsLast(model.type()) &&
+           !model.type().isContiguous();
+  });
+  return typeOf(sizes, dtype,
+                follows ? denseStrides(sizes, channelsLastOrder(int64_t(sizes.size()))) : Exprs());
+}
+
 SizesAttr Builder::sizesAttr(ArrayRef<Expr> sizes) {
   return SizesAttr::get(builder.getContext(), sizes.vec());
 }
@@ -169,7 +178,7 @@ Tensor Builder::iota(const Expr &length, const Expr &start, const Expr &step) {
 
 Tensor Builder::elementwise(StringRef prim, ArrayRef<Tensor> operands, DType result) {
   return adopt(builder.create(location, nameOfPrim(builder, prim), valuesOf(operands),
-                              typeOf(operands.front().sizes(), result)));
+                              typeAfter(operands, operands.front().sizes(), result)));
 }
 
 Tensor Builder::reduce(StringRef prim, Tensor a, ArrayRef<int64_t> dims, DType result) {
@@ -220,8 +229,8 @@ Tensor Builder::flip(Tensor a, ArrayRef<int64_t> dims) {
 
 Tensor Builder::pad(Tensor a, Tensor value, ArrayRef<Expr> sizes, ArrayRef<Expr> low,
                     ArrayRef<int64_t> interior) {
-  return create<prims::PadOp>(typeOf(sizes, a.dtype()), a.value(), value.value(), sizesAttr(low),
-                              interior);
+  return create<prims::PadOp>(typeAfter(a, sizes, a.dtype()), a.value(), value.value(),
+                              sizesAttr(low), interior);
 }
 
 Tensor Builder::updateSlice(Tensor a, Tensor update, ArrayRef<Expr> starts,
@@ -260,11 +269,13 @@ Tensor Builder::scan(Tensor a, int64_t dim, Combiner combine) {
                                stringifyCombiner(combine));
 }
 
-Tensor Builder::matmul(Tensor a, Tensor b) {
+Tensor Builder::matmul(Tensor a, Tensor b, ArrayRef<int64_t> order) {
   Exprs sizes(a.sizes());
   sizes.back() = b.sizes().back();
   DType sums = byteWidth(a.dtype()) == 1 ? DType::I32 : computeDtype(a.dtype());
-  return create<prims::MatmulOp>(typeOf(sizes, sums), a.value(), b.value());
+  return create<prims::MatmulOp>(
+      typeOf(sizes, sums, order.empty() ? Exprs() : denseStrides(sizes, order)), a.value(),
+      b.value());
 }
 
 Tensor Builder::laidOut(Tensor a, ArrayRef<int64_t> order) {

@@ -72,7 +72,8 @@ public:
   Tensor scatterAt(Tensor a, Tensor updates, ArrayRef<Tensor> indices, ArrayRef<int64_t> dims,
                    std::optional<Combiner> combine, std::optional<IndexCheck> check);
   Tensor scan(Tensor a, int64_t dim, Combiner combine);
-  Tensor matmul(Tensor a, Tensor b);
+  /// `order` is that of the result's dimensions in memory, if it is not the default.
+  Tensor matmul(Tensor a, Tensor b, ArrayRef<int64_t> order = {});
   /// A copy whose dimensions lie in memory in `order`, the outermost first.
   Tensor laidOut(Tensor a, ArrayRef<int64_t> order);
   /// It takes the arguments of a region of `prims.attention`, and gives what that yields.
@@ -105,6 +106,9 @@ public:
 
 private:
   TensorType typeOf(ArrayRef<Expr> sizes, DType dtype, ArrayRef<Expr> strides = {}) const;
+  /// Channels-last if one of `models` is, so that images keep that layout wherever fusion stores
+  /// them.
+  TensorType typeAfter(ArrayRef<Tensor> models, ArrayRef<Expr> sizes, DType dtype) const;
   SizesAttr sizesAttr(ArrayRef<Expr> sizes);
   Tensor adopt(Operation *op);
   template <typename Op, typename... Arguments>

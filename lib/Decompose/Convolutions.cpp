@@ -31,7 +31,8 @@ public:
                              weight.type().isContiguous(),
              .isChannelsLast = isChannelsLast(op.resultType()) && isChannelsLast(x.type()),
              .isTransposed = isTransposed,
-             .taps = product(window)};
+             .taps = product(window),
+             .groups = groups};
   }
 
   Tensor compute() {
@@ -119,7 +120,8 @@ private:
   Tensor multiply(Tensor left, const Expr &lines, Tensor right, const Expr &depth) const {
     return op.builder.matmul(
         broadcastTo(reshape(left, {groups, lines, depth}), {result[0], groups, lines, depth}),
-        reshape(right, {result[0], groups, depth, shape.columns}));
+        reshape(right, {result[0], groups, depth, shape.columns}),
+        shape.isChannelsLast ? Dims{0, 3, 1, 2} : Dims());
   }
 
   /// The depth is in the order of PyTorch's default layout.
@@ -150,11 +152,7 @@ private:
     Exprs sizes(terms.sizes());
     sizes.insert(sizes.begin() + 2, filters);
     terms = broadcastInDim(terms, sizes, otherDims(2, int64_t(sizes.size())));
-    // Vectors run along the filters, so these have to lie side by side.
-    Dims order = dimRange(1, rank);
-    order.push_back(0);
-    Tensor weights = shape.isChannelsLast ? op.builder.laidOut(weight, order) : weight;
-    weights = reshape(weights, replaceDim(weight.sizes(), 0, {groups, filters}));
+    Tensor weights = reshape(weight, replaceDim(weight.sizes(), 0, {groups, filters}));
     terms = terms.widened() * broadcastInDim(weights, sizes, dimRange(1, rank + 2)).widened();
     return reshape(Reduction(terms, dimRange(3, rank + 2)).sum(terms), result);
   }
@@ -179,10 +177,7 @@ private:
     order = {0, 1, rank};
     for (int64_t dim : llvm::seq<int64_t>(2, rank))
       order.append({dim + rank - 1, dim});
-    Dims inMemory = {0};
-    llvm::append_range(inMemory, dimRange(rank + 1, 2 * rank - 1));
-    llvm::append_range(inMemory, dimRange(1, rank + 1));
-    sums = op.builder.transpose(op.builder.laidOut(reshape(sums, sizes), inMemory), order);
+    sums = op.builder.transpose(reshape(sums, sizes), order);
     for (int64_t dim : llvm::seq<int64_t>(2, rank))
       sums = Sliding{dim + 1,
                      places[dim - 2],

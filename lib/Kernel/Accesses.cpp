@@ -7,10 +7,8 @@ bool isStrided(const Plan &plan, const Expr &offset, unsigned axis) {
   return stride != 0 && stride != 1 && stride != -1;
 }
 
-SmallVector<NodeId> transposedLoads(const Plan &plan, unsigned tileAxis) {
+SmallVector<NodeId> unguardedLoads(const Plan &plan) {
   SmallVector<NodeId> loads;
-  unsigned last = plan.extents.size() - 1;
-  // Only what no branch guards may be loaded ahead of its use.
   std::vector<bool> unguarded(plan.nodes.size());
   for (const kernel::Store &store : plan.stores)
     unguarded[store.value] = true;
@@ -20,11 +18,18 @@ SmallVector<NodeId> transposedLoads(const Plan &plan, unsigned tileAxis) {
       continue;
     for (NodeId operand : node.operands)
       unguarded[operand] = true;
-    if (node.kind == Node::Kind::Load && node.indices.empty() &&
-        strideAlong(plan, node.exprs[0], tileAxis) == 1 && isStrided(plan, node.exprs[0], last))
+    if (node.kind == Node::Kind::Load && node.indices.empty())
       loads.push_back(id);
   }
   return loads;
+}
+
+SmallVector<NodeId> transposedLoads(const Plan &plan, unsigned tileAxis) {
+  return llvm::filter_to_vector(unguardedLoads(plan), [&](NodeId id) {
+    const Expr &offset = plan.nodes[id].exprs[0];
+    return strideAlong(plan, offset, tileAxis) == 1 &&
+           isStrided(plan, offset, plan.extents.size() - 1);
+  });
 }
 
 std::optional<unsigned> tileAxisOf(const Plan &plan) {

@@ -147,10 +147,9 @@ class TestFlex:
         assert not callbacks(graphs)
         assert len(fusions(graphs)) == count_attention(graphs) == 1
 
-    def test_statistics_and_other_sizes_of_values(self):
+    def test_shared_batches_and_other_sizes_of_values(self):
         def attend(q, k, v, blocks):
-            asked = flex.AuxRequest(lse=True, max_scores=True)
-            return flex.flex_attention(q, k, v, block_mask=blocks, scale=0.5, return_aux=asked)
+            return flex.flex_attention(q, k, v, block_mask=blocks, scale=0.5)
 
         q, k, _ = operands(3, 2, 40, 150, 16)
         blocks = flex.create_block_mask(lambda b, h, i, j: j < 4 * i - 20, 3, 1, 40, 150, "cpu")

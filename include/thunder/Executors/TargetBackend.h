@@ -27,6 +27,7 @@ struct ProductShape {
   bool isTransposed = false;
   /// The positions in a convolution's window. Its depth is that many times a group's channels.
   Expr taps = 1;
+  int64_t groups = 1;
 };
 
 /// A factor that is stored in panels: for `width` of its lines, step after step along the depth,

@@ -8,6 +8,8 @@ namespace thunder::kernel {
 
 /// Whether steps along `axis` skip elements.
 bool isStrided(const Plan &plan, const Expr &offset, unsigned axis);
+/// Those that no branch or index guards, and that may therefore be loaded ahead of their use.
+SmallVector<NodeId> unguardedLoads(const Plan &plan);
 /// The loads that are contiguous along `tileAxis` and not along the last axis.
 SmallVector<NodeId> transposedLoads(const Plan &plan, unsigned tileAxis);
 /// The axis that makes tiles with the last one, if an elementwise plan gains from them.

@@ -143,6 +143,17 @@ llvm::Value *addNeighbours(llvm::IRBuilder<> &builder, llvm::Value *a, bool isSi
   return sums;
 }
 
+llvm::Value *lookUpLanes(llvm::IRBuilder<> &builder, llvm::Value *table, llvm::Value *positions) {
+  unsigned lanes = llvm::cast<llvm::FixedVectorType>(table->getType())->getNumElements();
+  positions = builder.CreateAnd(positions, lanes - 1);
+  llvm::Value *found = table;
+  for (unsigned lane = 0; lane < lanes; ++lane)
+    found = builder.CreateInsertElement(
+        found, builder.CreateExtractElement(table, builder.CreateExtractElement(positions, lane)),
+        lane);
+  return found;
+}
+
 /// Null unless `call` is a microkernel's instruction that the processor lacks.
 llvm::Value *expandMicrokernel(llvm::IRBuilder<> &builder, llvm::IntrinsicInst &call,
                                const Processor &processor) {
@@ -158,6 +169,10 @@ llvm::Value *expandMicrokernel(llvm::IRBuilder<> &builder, llvm::IntrinsicInst &
   case x86_avx512bf16_dpbf16ps_256:
   case x86_avx512bf16_dpbf16ps_512:
     return processor.has("avx512bf16") ? nullptr : multiplyAddPairs(builder, call);
+  case x86_avx512_permvar_sf_512:
+    return processor.has("avx512f")
+               ? nullptr
+               : lookUpLanes(builder, call.getArgOperand(0), call.getArgOperand(1));
   case x86_sse2_pmadd_wd:
     return pairsUnless("sse3");
   case x86_avx2_pmadd_wd:

@@ -86,8 +86,11 @@ void RootChooser::requireInMemory(Operation *op) {
       (isElementwise(op) && llvm::any_of(op->getOperands(), isEpilogue)))
     epilogues.insert(op);
   // A product's kernel cannot go on to the windows of its result, so its epilogue ends before them.
-  if (isa<prims::PadOp, prims::StridedViewOp>(op) && isEpilogue(op->getOperand(0)))
-    roots.insert(viewed(op->getOperand(0).getDefiningOp()));
+  if (isa<prims::PadOp, prims::StridedViewOp>(op) && isEpilogue(op->getOperand(0))) {
+    Operation *last = viewed(op->getOperand(0).getDefiningOp());
+    bool widens = isa<prims::ConvertOp>(last) && isHalf(tensorType(last->getOperand(0)).getDtype());
+    roots.insert(widens ? viewed(last->getOperand(0).getDefiningOp()) : last);
+  }
   if (llvm::none_of(result.getUses(), isOutside))
     return;
   if (!isView(op)) {

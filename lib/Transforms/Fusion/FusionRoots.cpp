@@ -1,5 +1,6 @@
 #include "FusionRoots.h"
 
+#include "thunder/Dialect/Aliases.h"
 #include "thunder/Dialect/Prims.h"
 #include "thunder/Dialect/Views.h"
 #include "thunder/Kernel/Patterns.h"
@@ -63,6 +64,7 @@ bool FusionRoots::needsMemory(mlir::OpOperand &use) const {
 SmallVector<Operation *> FusionRoots::readAfterWrites(mlir::Block &graph) const {
   SmallVector<Operation *> found;
   llvm::DenseSet<Operation *> sinceWrite;
+  llvm::DenseSet<Operation *> readNoMemory;
   for (Operation &op : graph) {
     if (effectOf(&op) == Effect::Mutates)
       sinceWrite = {};
@@ -70,9 +72,14 @@ SmallVector<Operation *> FusionRoots::readAfterWrites(mlir::Block &graph) const 
       continue;
     for (Value operand : op.getOperands())
       if (Operation *source = viewed(operand.getDefiningOp());
-          fuserOf(source) && source->getNumOperands() > 0 && !sinceWrite.contains(source))
+          fuserOf(source) && !readNoMemory.contains(source) && !sinceWrite.contains(source))
         found.push_back(source);
     sinceWrite.insert(&op);
+    if (llvm::all_of(op.getOperands(), [&](Value operand) {
+          return isElementwise(&op) && readNoMemory.contains(viewed(operand.getDefiningOp())) &&
+                 !mayBeOverwritten(operand);
+        }))
+      readNoMemory.insert(&op);
   }
   return found;
 }

@@ -129,7 +129,8 @@ private:
         .isConvolution = true,
         .isChannelsLast = true,
         .isTransposed = isTransposed,
-        .taps = typical(product(window))};
+        .taps = typical(product(window)),
+        .groups = groups.getInt()};
     bool isReady = frozen.contains(weight) || isChannelsLast(tensorType(weight));
     gain += target->gainOfChannelsLast(shape, hints(result.getSizes()[0]) * double(groups.getInt()),
                                        isReady ? 0 : hints(tensorType(weight).getNumElements()));

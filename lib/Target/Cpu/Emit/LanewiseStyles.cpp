@@ -47,31 +47,82 @@ struct Tile {
 
   void fill(const Evaluator &at, Val rowEnd, Val columnEnd) const {
     Ir &ir = phase.ir;
+    // Whole registers take fewer shuffles for each element.
+    int64_t side = phase.schedule.tailLanes == 16 && byteWidth(source.dtype) == 4 &&
+                           phase.plan.hints(min(phase.plan.extents[phase.schedule.axis],
+                                                phase.plan.extents[phase.schedule.tileAxis])) >= 128
+                       ? 2 * kTransposeBlock
+                       : kTransposeBlock;
     auto copyBlock = [&](Val row, Val column) {
       Vals columns;
-      for (int64_t i = 0; i < kTransposeBlock; ++i)
-        columns.push_back(read(at, row, column + i, kTransposeBlock));
+      for (int64_t i = 0; i < side; ++i)
+        columns.push_back(read(at, row, column + i, side));
       for (auto [i, turned] : llvm::enumerate(transposeBlock(columns)))
         store(place(row + i, column), turned);
     };
     auto copyEdge = [&](Val row, Val column) {
-      ir.loop(column, smaller(column + kTransposeBlock, columnEnd), 1, [&](Val j) {
-        ir.loop(row, smaller(row + kTransposeBlock, rowEnd), 1,
+      ir.loop(column, smaller(column + side, columnEnd), 1, [&](Val j) {
+        ir.loop(row, smaller(row + side, rowEnd), 1,
                 [&](Val i) { store(place(i, j), read(at, i, j, 1)); });
       });
     };
-    ir.loop(firstColumn, columnEnd, kTransposeBlock, [&](Val column) {
-      ir.loop(firstRow, rowEnd, kTransposeBlock, [&](Val row) {
-        // Two blocks cover a cache line of each of eight columns.
-        for (int64_t i = 0; phase.schedule.ahead != 0 && i < kTransposeBlock / 2; ++i)
-          prefetch(address(at, row, column + ((row >> 1) & 4) + (i + phase.schedule.ahead)),
+    ir.loop(firstColumn, columnEnd, side, [&](Val column) {
+      ir.loop(firstRow, rowEnd, side, [&](Val row) {
+        // Two narrow blocks cover a cache line of each of their columns.
+        bool isNarrow = side == kTransposeBlock;
+        for (int64_t i = 0; phase.schedule.ahead != 0 && i < (isNarrow ? side / 2 : side); ++i)
+          prefetch(address(at, row,
+                           column + ((row >> 1) & (isNarrow ? 4 : 0)) + (i + phase.schedule.ahead)),
                    /*soon=*/false);
-        ir.when((row + kTransposeBlock <= rowEnd) & (column + kTransposeBlock <= columnEnd),
+        ir.when((row + side <= rowEnd) & (column + side <= columnEnd),
                 [&] { copyBlock(row, column); }, [&] { copyEdge(row, column); });
       });
     });
   }
 };
+
+/// Copies an operand to scratch memory, contiguous along the vector axis, and has it read there.
+void turnOperand(PhaseEmitter &phase, NodeId id) {
+  const kernel::Plan &plan = phase.plan;
+  const kernel::Node &node = plan.nodes[id];
+  unsigned axis = phase.schedule.axis;
+  AxisSet others = node.axes & ~only(axis);
+  Expr pitch = ceilDiv(plan.extents[axis], kTilePadding) * kTilePadding;
+  Type element = memoryType(phase.ir.builder.getContext(), node.dtype);
+  Val memory = phase.reserveScratch(plan.count(others) * pitch * byteWidth(node.dtype));
+  auto place = [=, offset = plan.position(others) * pitch + kernel::axisVariable(axis)](
+                   Evaluator &at) { return advance(memory, element, at.index(offset)); };
+  Val zero = phase.ir.index(0);
+  phase.ir.loop(zero, phase.outside.index(plan.count(others)), 1, [&](Val line) {
+    phase.ir.loop(zero, phase.outside.index(plan.extents[axis]), 1, [&](Val position) {
+      Evaluator at = phase.outside;
+      at.bindLinear(others, line);
+      at.bind(axis, position);
+      store(place(at), at.fetch(id));
+    });
+  });
+  phase.outside.supply(id, [=, dtype = node.dtype](Evaluator &at) {
+    return fromMemory(load(place(at), element, at.lanes().count, at.lanes().mask), dtype);
+  });
+}
+
+/// Reduces the static `axes` in nested loops, of which the last is unrolled if it is short.
+Vals reduceNested(PhaseEmitter &phase, const Pass &pass, Evaluator &at, ArrayRef<unsigned> axes,
+                  Vals state) {
+  if (axes.empty())
+    return pass.step(at, state);
+  auto step = [&](Val position, const Vals &carried) {
+    Evaluator inner = at;
+    inner.bind(axes.front(), position);
+    return reduceNested(phase, pass, inner, axes.drop_front(), carried);
+  };
+  int64_t extent = phase.plan.extents[axes.front()].constantTerm();
+  if (axes.size() > 1 || extent >= kTransposeBlock)
+    return phase.ir.loop(phase.ir.index(0), phase.ir.index(extent), 1, state, step);
+  for (int64_t position : llvm::seq(extent))
+    state = step(phase.ir.index(position), state);
+  return state;
+}
 
 SmallVector<NodeId> storedValues(const kernel::Plan &plan) {
   return llvm::map_to_vector(plan.stores, [](const kernel::Store &store) { return store.value; });
@@ -85,6 +136,9 @@ void emitLanewise(Kernel &kernel, AxisSet axes, unsigned axis, const Expr &eleme
   AxisSet outer = axes & ~only(axis);
   Expr tasks = axes == 0 ? 1 : kernel.plan.count(outer) * VectorLoop::numChunks(kernel, axis);
   PhaseEmitter phase(kernel, tasks, elements, nanoseconds);
+  if (kernel.schedule.style == Style::Columns)
+    for (NodeId id : turnedLoads(kernel.plan, axis))
+      turnOperand(phase, id);
   phase.forEachTask([&](Evaluator &evaluator, Val task) {
     if (axes == 0)
       return body(phase, evaluator);
@@ -186,7 +240,7 @@ void emitColumns(Kernel &kernel) {
       };
       Val first = phase.ir.index(0);
       Val last = evaluator.index(length);
-      sums.finish(isShort ? reduceRun(first, last)
+      sums.finish(isShort ? reduceNested(phase, pass, evaluator, kernel::axesIn(plan.reduced), zero)
                           : phase.ir.loop(first, last, kShortColumn, sums.widen(zero), addRun),
                   evaluator);
     }

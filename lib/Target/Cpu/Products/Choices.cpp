@@ -38,6 +38,9 @@ ProductChoice chooseForm(const ProductShape &product) {
   if (product.isChannelsLast && !product.isTransposed && isDepthwise(product) &&
       filters < kFewestLanes)
     return ProductForm::Sum;
+  if (product.groups > 1 && filters < kFewestLanes &&
+      (product.isTransposed || !isDepthwise(product)))
+    return "the library is faster for so few filters to a group";
   if (product.isChannelsLast)
     return ProductForm::Matmul;
   if (product.dtype != DType::F32 || product.isTransposed || !product.isContiguous)
@@ -96,7 +99,11 @@ std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines)
   if (otherLines < kFewestRows || lines.asConstant().value_or(0) < kPackedLines ||
       mod(depth, terms) != 0 || byteWidth(type.getDtype()) * terms != sizeof(float) || gathers)
     return std::nullopt;
-  return Packing{kPackedLines, terms};
+  // Tiles of four vectors load less for each multiplication, which counts where those are fastest.
+  constexpr int64_t kWide = 2 * int64_t(kPackedLines);
+  bool fillsWide = mod(lines, kWide) == 0 || lines.constantTerm() > 16 * kWide;
+  return Packing{terms == 2 && processor->vectorBits() == 512 && fillsWide ? kWide : kPackedLines,
+                 terms};
 }
 
 double gainOfChannelsLast(const ProductShape &convolution, double count, double weights) {

@@ -15,17 +15,21 @@ constexpr int64_t kFarApart = 64;
 
 bool varies(const Expr &expr, unsigned axis) { return expr.contains({Expr::Kind::Axis, axis}); }
 
-bool isPacked(const Plan &plan, const Expr &offset, unsigned lineAxis, unsigned depthAxis,
-              unsigned terms) {
+/// The lines of a panel, or 0 if `offset` leads through none.
+int64_t findPanel(const Plan &plan, const Expr &offset, unsigned lineAxis, unsigned depthAxis,
+                  unsigned terms) {
   Expr line = kernel::axisVariable(lineAxis);
   Expr depth = kernel::axisVariable(depthAxis);
-  Expr inPanel = floorDiv(depth, terms) * kPackedLines * terms + mod(depth, terms);
-  Expr rest = offset - inPanel -
-              (plan.extents[lineAxis] == kPackedLines
-                   ? line * terms
-                   : floorDiv(line, kPackedLines) * kPackedLines * plan.extents[depthAxis] +
-                         mod(line, kPackedLines) * terms);
-  return !varies(rest, lineAxis) && !varies(rest, depthAxis) && mod(rest, terms) == 0;
+  for (int64_t width : {kPackedLines, 2 * kPackedLines}) {
+    Expr across =
+        plan.extents[lineAxis] == width
+            ? line * terms
+            : floorDiv(line, width) * width * plan.extents[depthAxis] + mod(line, width) * terms;
+    Expr rest = offset - across - floorDiv(depth, terms) * width * terms - mod(depth, terms);
+    if (!varies(rest, lineAxis) && !varies(rest, depthAxis) && mod(rest, terms) == 0)
+      return width;
+  }
+  return 0;
 }
 
 /// In elements, or 0 if the depth is not made of runs.
@@ -55,7 +59,9 @@ void describeLoad(const Plan &plan, Factor &factor, ArrayRef<NodeId> nodes,
   bool fillsWords = factor.bytes == sizeof(float) && mod(plan.extents[depthAxis], terms) == 0;
   std::optional<Expr> across = lineAxis ? strideAlong(plan, offset, *lineAxis) : 0;
   std::optional<Expr> deep = strideAlong(plan, offset, depthAxis);
-  if (isLoad && fillsWords && lineAxis && isPacked(plan, offset, *lineAxis, depthAxis, terms)) {
+  if (isLoad && fillsWords && lineAxis)
+    factor.panel = findPanel(plan, offset, *lineAxis, depthAxis, terms);
+  if (factor.panel != 0) {
     factor.form = Factor::Form::Packed;
     factor.across = 1;
     factor.deep = kFarApart;

@@ -10,7 +10,7 @@ namespace thunder::cpu {
 /// what a group of so many shares, such as a scale, is read once.
 inline constexpr unsigned kPrologueLanes = 16;
 
-/// The lines in a panel of a frozen weight.
+/// The lines in a panel of a frozen weight: this many, or twice as many.
 inline constexpr unsigned kPackedLines = 32;
 
 /// Tiles take a factor in *words* of 32 bits: an f32, or as many narrower elements along the depth
@@ -32,7 +32,7 @@ struct Factor {
     Strided,
     /// An f32 load whose offset is a function of the line plus a function of the depth.
     Gathered,
-    /// Words in panels of `kPackedLines`.
+    /// Words in panels of `panel` lines.
     Packed,
     /// Words that lie side by side, or are all zero, for each `run` steps: a convolution's taps.
     Runs,
@@ -40,6 +40,7 @@ struct Factor {
     Computed,
   };
   Form form = Form::Computed;
+  int64_t panel = 0;
   int64_t run = 0;
   /// Whether it is `Strided`, and memory holds the words themselves.
   bool holdsWords = false;

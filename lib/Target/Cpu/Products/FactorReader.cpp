@@ -2,6 +2,9 @@
 
 #include "Microkernels.h"
 
+#include "thunder/Dialect/Prims.h"
+#include "thunder/Kernel/Prologue.h"
+
 namespace thunder::cpu {
 
 using namespace codegen;
@@ -41,6 +44,41 @@ Val FactorReader::addressOfRun(Val line, Val step, Val zeros) const {
   return isInside ? select(isInside, own, addressOf(zeros)) : own;
 }
 
+Val FactorReader::lookUp(Evaluator &place, unsigned axis) const {
+  using kernel::Node;
+  constexpr unsigned kLevels = 16;
+  const std::vector<Node> &nodes = phase.plan.nodes;
+  const Evaluator::Lanes &lanes = place.lanes();
+  if (dtype != DType::F32 || phase.schedule.tailLanes != kLevels || lanes.count != kLevels ||
+      !lanes.isAligned)
+    return {};
+  auto isUniform = [&](kernel::NodeId id) {
+    return llvm::all_of(kernel::nodesOfFactor(phase.plan, id), [&](kernel::NodeId each) {
+      return llvm::all_of(nodes[each].exprs, [&](const Expr &expr) {
+        return kernel::strideWithinLanes(expr, axis, kLevels) == 0;
+      });
+    });
+  };
+  // Follow the only operand that differs between lanes, down to a mask of four bits.
+  for (kernel::NodeId id = factor.value; nodes[id].kind == Node::Kind::Compute;) {
+    const Node &node = nodes[id];
+    auto varying = llvm::filter_to_vector(node.operands, std::not_fn(isUniform));
+    if (varying.size() != 1)
+      break;
+    auto kept = llvm::dyn_cast_if_present<mlir::IntegerAttr>(nodes[node.operands.back()].value);
+    if (isa<prims::BitwiseAndOp>(node.op) && kept && kept.getValue() == kLevels - 1) {
+      Val bits = place.value(varying[0]);
+      Evaluator ofLevels = place;
+      ofLevels.define(id, convert(phase.ir.laneNumbers(kLevels), bits.element()));
+      Val table = ofLevels.value(factor.value);
+      return phase.ir.callIntrinsic("llvm.x86.avx512.permvar.sf.512", table.value.getType(),
+                                    {table, convert(bits, phase.ir.builder.getI32Type())});
+    }
+    id = varying[0];
+  }
+  return {};
+}
+
 Val FactorReader::elements(Val line, Val depth, unsigned axis, unsigned lanes, Val mask) const {
   bool isAligned = !mask && llvm::isPowerOf2_32(lanes);
   unsigned count =
@@ -50,7 +88,8 @@ Val FactorReader::elements(Val line, Val depth, unsigned axis, unsigned lanes, V
     Evaluator place = at(line, depth);
     place.bindLanes((axis == layout.depthAxis ? depth : line) + first,
                     {axis, count, mask, isAligned});
-    parts.push_back(splat(place.value(factor.value), count));
+    Val found = lookUp(place, axis);
+    parts.push_back(found ? found : splat(place.value(factor.value), count));
   }
   return concatenate(parts);
 }
@@ -83,6 +122,15 @@ Val FactorReader::alongDepth(Val line, Val step, unsigned lanes, bool overhangs)
   Val mask = within(phase.plan.extents[layout.depthAxis], step * terms, lanes * terms);
   Val read = elements(line, step * terms, layout.depthAxis, lanes * terms, mask);
   return joinTerms(mask ? select(mask, read, read.like(0)) : read, dtype, terms);
+}
+
+void FactorReader::prefetchScales(Val line) const {
+  for (kernel::NodeId id : kernel::nodesOfFactor(phase.plan, factor.value))
+    if (const kernel::Node &node = phase.plan.nodes[id];
+        node.kind == kernel::Node::Kind::Load && id != factor.load && (node.axes & lineAxes) != 0)
+      codegen::prefetch(advance(phase.arguments.inputs[node.source],
+                                memoryType(phase.ir.builder.getContext(), node.dtype),
+                                at(line, phase.ir.index(0)).index(node.exprs[0])));
 }
 
 void FactorReader::prefetch(Val line, Val step, bool soon) const {

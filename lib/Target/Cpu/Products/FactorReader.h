@@ -28,6 +28,8 @@ public:
   Val alongDepth(Val line, Val step, unsigned lanes, bool overhangs = false) const;
   void prefetch(Val line, Val step, bool soon) const;
 
+  /// Asks for the start of a line in each of a prologue's lesser loads.
+  void prefetchScales(Val line) const;
   /// Of the element that begins a word, if the factor is a load.
   Val address(Val line, Val step) const;
   /// The same for a factor in runs, or `zeros` where it is padding.
@@ -35,6 +37,8 @@ public:
 
 private:
   Evaluator at(Val line, Val depth) const;
+  /// Gives a prologue of 4-bit values by looking them up among its 16 results. Null for any other.
+  Val lookUp(Evaluator &place, unsigned axis) const;
   Val elements(Val line, Val depth, unsigned axis, unsigned lanes, Val mask) const;
 
   PhaseEmitter &phase;

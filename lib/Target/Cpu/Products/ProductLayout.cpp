@@ -75,6 +75,13 @@ int64_t ProductLayout::stripRows() const {
                       : 8 * schedule.rows;
 }
 
+int64_t ProductLayout::mostRowsOfTask() const {
+  // With no panels to copy, small tasks cost nothing and let threads even out their work.
+  bool copies =
+      llvm::any_of(products, [&](const Product &each) { return !findsPanels(each.wide); });
+  return (copies ? 16 : 4) * stripRows();
+}
+
 Expr ProductLayout::rowBlocks() const {
   return ceilDiv(rows, mostRowsOfTask() * schedule.parts) * schedule.parts;
 }
@@ -93,7 +100,7 @@ bool ProductLayout::packs(const Factor &tall) const {
 
 bool ProductLayout::findsPanels(const Factor &wide) const {
   return wide.form == Factor::Form::Packed && schedule.style == Style::Panels &&
-         kPackedLines % schedule.lanes == 0;
+         wide.panel % schedule.lanes == 0;
 }
 
 int64_t ProductLayout::runOf(const Factor &tall) const {

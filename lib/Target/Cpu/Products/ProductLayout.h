@@ -26,7 +26,7 @@ struct ProductLayout {
   /// Tasks begin at multiples of these.
   int64_t rowGranule() const { return turnsResults ? stripRows() : schedule.rows; }
   int64_t columnGranule() const { return std::max(schedule.lanes, 2 * schedule.tailLanes); }
-  int64_t mostRowsOfTask() const { return 16 * stripRows(); }
+  int64_t mostRowsOfTask() const;
   Expr rowBlocks() const;
   Expr columnBlocks() const;
   /// Whether strips of a tall factor are copied: to make its words, or because they would touch a

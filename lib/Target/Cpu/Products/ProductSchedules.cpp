@@ -13,11 +13,13 @@ namespace {
 // The packed columns take half of an L2 cache of 512 KB at most, and a tile's rows stay in the L1.
 constexpr double kPackedElements = 40 * 1024;
 constexpr unsigned kPanelColumns = 128;
+constexpr unsigned kColumnsInPlace = 64;
+constexpr double kDepthInPlace = 800;
 // As many rows as the L1 cache has ways, which is what is left of it when they lie pages apart.
 constexpr unsigned kStreamedDepth = 8;
 constexpr unsigned kStreamedColumns = 2048;
 constexpr unsigned kDottedColumns = 1024;
-constexpr unsigned kDottedBytesAhead = 512;
+constexpr unsigned kDottedBytesAhead = 2048;
 
 // Nanoseconds on one core of an AMD EPYC with AVX2.
 constexpr double kVectorFma = 0.19;
@@ -99,7 +101,7 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
   // Prefetching hides the wait for long lines, and little of that for a strip's short ones.
   double waiting = wideFetch * (product.wide.across == 1 ? 0.5 : 0.7);
   if (layout.findsPanels(product.wide))
-    packing = waiting = 0;
+    std::tie(packing, waiting) = std::pair(0, wideFetch * 0.1);
   waiting += tallFetch * 0.25;
   packing += wide * making(product.wide, kHiddenInCopy) + tallPacking;
   if (layout.packs(product.tall) && product.tall.deep != 1)
@@ -114,7 +116,7 @@ bool shapeTiles(const ProductLayout &layout, Schedule &s) {
   unsigned tallest = s.tailLanes == 16 ? 8 : 6;
   double rows = layout.rows.isConstant() ? hints(layout.rows) : std::max(hints(layout.rows), 6.0);
   double columns = hints(layout.columns);
-  s.lanes = std::max(2 * s.tailLanes, 16U);
+  s.lanes = layout.columns.isConstant() && columns <= 16 ? 16 : std::max(2 * s.tailLanes, 16U);
   s.rows = evenBlock(rows, tallest, 1);
   bool isCached = columns * hints(layout.depth) <= kCachedElements / 8;
   auto all = [&](auto holds) { return llvm::all_of(layout.products, holds); };
@@ -142,8 +144,17 @@ bool shapeTiles(const ProductLayout &layout, Schedule &s) {
   bool packsTall = !all([&](const Product &p) { return !layout.packs(p.tall); });
   s.chunk = kPanelColumns * (packsTall ? 2 : 1);
   if (layout.columns.isConstant())
-    s.chunk = evenBlock(columns, 1.25 * s.chunk, s.lanes);
+    s.chunk = evenBlock(columns, 1.25 * s.chunk, std::max(s.lanes, 2 * s.tailLanes));
   double deepest = std::max(kPackedElements / s.chunk, 256.0);
+  if (all([](const Product &p) { return p.wide.form == Form::Packed; })) {
+    // Nothing is copied, so a task can be narrow and go deep without storing its sums.
+    s.chunk = std::min(s.chunk, kColumnsInPlace);
+    deepest = kDepthInPlace;
+    if (layout.products.front().wide.panel == 4 * s.tailLanes && s.tailLanes == 16) {
+      s.lanes = s.chunk = kColumnsInPlace;
+      s.rows = roundUp(rows, 5) < 0.95 * roundUp(rows, 6) ? 5 : evenBlock(rows, 6, 1);
+    }
+  }
   s.depth = layout.depth.isConstant() ? evenBlock(hints(layout.depth), deepest, 8)
                                       : unsigned(deepest) / 64 * 64;
   // A block ends where a run does.

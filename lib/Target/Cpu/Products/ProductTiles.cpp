@@ -355,7 +355,7 @@ void TileMultiplier::multiplyPanels(Range strip, const Matrix &sums) {
 
   bool isInPlace = layout.findsPanels(product.wide);
   // The tiles of a column share the work of asking for its next panel, in so many lines each.
-  int64_t linesOfPanel = kUnroll * kPackedLines / kLineElements;
+  int64_t linesOfPanel = kUnroll * std::max(product.wide.panel, lanes) / kLineElements;
   int64_t ownLines = llvm::PowerOf2Ceil(llvm::divideCeil(
       linesOfPanel * height, std::max<int64_t>(phase.plan.hints(layout.rows), height)));
   bool prefetchesRows = product.tall.deep == 1 && layout.runOf(product.tall) == 0 &&
@@ -393,7 +393,7 @@ void TileMultiplier::multiplyPanels(Range strip, const Matrix &sums) {
       Val panel = isInPlace ? wide.address(columns.begin + number * lanes, depths.begin)
                             : offsetBy(panels, number * (lanes * schedule.depth));
       auto columnsAt = [&](Val step) {
-        return load(offsetBy(panel, step * (isInPlace ? kPackedLines : lanes)), single(step),
+        return load(offsetBy(panel, step * (isInPlace ? product.wide.panel : lanes)), single(step),
                     lanes);
       };
       Matrix tile = sums;
@@ -433,12 +433,16 @@ void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
   Val wholeEnd = depths.end & -lanes;
   const Microkernel &microkernel = product.microkernel;
   TallWords words = readyTall(strip);
-  // Columns from far apart make a few long streams, which the processor fetches fastest.
-  Val apart = divideUp(columns.size(), ir.index(kDotColumns));
-  ir.loop(ir.index(0), apart, 1, [&](Val first) {
+  Val length = larger(depths.end, ir.index(1));
+  Val groupsAhead = arith(Arith::UnsignedDiv, ir.index(schedule.ahead), length);
+  Val stepsAhead = schedule.ahead - groupsAhead * length;
+  ir.loop(columns.begin, columns.end, kDotColumns, [&](Val first) {
     auto lines = llvm::map_to_vector(llvm::seq(kDotColumns), [&](int64_t j) {
-      return clamped(columns.begin + first + apart * j, layout.columns);
+      return isMultiple(layout.columns, kDotColumns) ? first + j
+                                                     : clamped(first + j, layout.columns);
     });
+    for (int64_t j = 0; schedule.ahead != 0 && j < kDotColumns; ++j)
+      wide.prefetchScales(first + (groupsAhead + 2) * kDotColumns + j);
     ir.loop(strip.begin, strip.end, schedule.rows, [&](Val row) {
       Vals starts = words.rowsOfTile(row, ir.index(0));
       auto addTerms = [&](Val depth, Val mask, Vals dots) {
@@ -448,10 +452,15 @@ void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
         auto own = llvm::map_to_vector(starts, read);
         if (microkernel.overshoots())
           own.push_back(zeros(ir, lanes));
+        // What lies ahead of a column's end is the column that takes its place.
+        Val wraps = depth + stepsAhead >= length;
+        Val later = first + select(wraps, groupsAhead + 1, groupsAhead) * kDotColumns;
+        Val further = depth + select(wraps, stepsAhead - length, stepsAhead);
         for (auto [j, line] : llvm::enumerate(lines)) {
           Val other = wide.alongDepth(line, depth, lanes, /*overhangs=*/bool(mask));
-          if (schedule.ahead != 0)
-            wide.prefetch(line, depth + schedule.ahead, /*soon=*/false);
+          for (int64_t step = 0; schedule.ahead != 0 && step < lanes;
+               step += abi::kAlignment / product.wide.bytes)
+            wide.prefetch(later + j, further + step, /*soon=*/true);
           for (auto [i, vector] : llvm::enumerate(own))
             dots[i * kDotColumns + j] =
                 microkernel.accumulate(vector, other, dots[i * kDotColumns + j]);
@@ -469,8 +478,7 @@ void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
         if (microkernel.overshoots())
           totals = microkernel.combine(Arith::Sub, totals,
                                        sumEach(ArrayRef(dots).take_back(kDotColumns), microkernel));
-        for (unsigned j : llvm::seq<unsigned>(kDotColumns))
-          store(sums.at(row - strip.begin + i, first + apart * j), lane(totals, j));
+        store(sums.at(row - strip.begin + i, first - columns.begin), totals);
       }
     });
   });

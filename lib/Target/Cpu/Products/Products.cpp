@@ -75,7 +75,8 @@ void finishStrip(PhaseEmitter &phase, const ProductLayout &layout, const Evaluat
     ir.loop(along.begin, wholeEnd, lanes, [&](Val first) { finishVector(first, lanes, {}); });
     if (mod(plan.extents[axis], lanes) != 0)
       ir.loop(wholeEnd, along.end, lanes / 2, [&](Val first) {
-        finishVector(first, lanes / 2, lanesBefore(along.end - first, lanes / 2));
+        bool isWhole = mod(plan.extents[axis], lanes / 2) == 0;
+        finishVector(first, lanes / 2, isWhole ? Val() : lanesBefore(along.end - first, lanes / 2));
       });
   });
 }

@@ -49,6 +49,9 @@ std::pair<double, bool> bodyCost(const Plan &plan, const Schedule &schedule) {
   SmallVector<NodeId> staged;
   if (schedule.style == Style::Tiles)
     staged = transposedLoads(plan, schedule.tileAxis);
+  double staging = 4 * double(staged.size());
+  if (schedule.style == Style::Columns)
+    staged = turnedLoads(plan, schedule.axis);
   double elements = std::max(1.0, plan.hints(plan.count(plan.allAxes())));
   double total = 0;
   bool strided = false;
@@ -78,7 +81,7 @@ std::pair<double, bool> bodyCost(const Plan &plan, const Schedule &schedule) {
   }
   for (const kernel::Store &store : plan.stores)
     account(1, store.axes, &store.offset);
-  return {total + 4 * double(staged.size()), strided};
+  return {total + staging, strided};
 }
 
 /// Whether nearly all loads find what another has brought into the cache, as windows do.
@@ -86,6 +89,23 @@ bool rereadsInputs(const Plan &plan) {
   constexpr double kMostRows = 256;
   return plan.hints(plan.count(plan.reduced)) <= kMostRows &&
          memoryTraffic(plan) < plan.hints(plan.count(plan.allAxes()));
+}
+
+/// Whether rows are so short that it pays to give each a lane, and no load has to gather for that.
+bool hasShortSharedRows(const Plan &plan) {
+  constexpr double kLongest = 128;
+  unsigned across = lastOf(plan.kept());
+  SmallVector<NodeId> turned = turnedLoads(plan, across);
+  return plan.hints(plan.count(plan.reduced)) <= kLongest && !turned.empty() &&
+         plan.hints(plan.extents[across]) >= kFewRows &&
+         llvm::all_of(llvm::enumerate(plan.nodes),
+                      [&](const auto &each) {
+                        const auto &[id, node] = each;
+                        return node.kind != Node::Kind::Load || llvm::is_contained(turned, id) ||
+                               !isStrided(plan, node.exprs[0], across);
+                      }) &&
+         llvm::all_of(plan.stores,
+                      [&](const kernel::Store &store) { return store.axes == plan.kept(); });
 }
 
 void chooseElementwise(const Plan &plan, Schedule &schedule) {
@@ -109,7 +129,7 @@ void chooseReduction(const Plan &plan, const Machine &machine, Schedule &schedul
   } else if (!plan.crossReductions().empty()) {
     schedule.style = Style::Rows;
   } else if (plan.kept() != 0 && plan.reduced == only(schedule.axis) &&
-             isTiny(plan, schedule.axis)) {
+             (isTiny(plan, schedule.axis) || hasShortSharedRows(plan))) {
     schedule.style = Style::Columns;
     schedule.axis = lastOf(plan.kept());
   } else {
@@ -183,6 +203,19 @@ unsigned chooseLookahead(const Plan &plan, const Schedule &schedule) {
   return unsigned(std::ceil(kChunk / std::max(plan.hints(plan.extents[schedule.axis]), 1.0)));
 }
 
+SmallVector<NodeId> turnedLoads(const Plan &plan, unsigned axis) {
+  // Such a copy stays in the L2 cache, and each thread makes its own.
+  constexpr double kMostElements = 64 * 1024;
+  constexpr double kFewestUses = 16;
+  return llvm::filter_to_vector(unguardedLoads(plan), [&](NodeId id) {
+    const Node &node = plan.nodes[id];
+    Expr count = plan.count(node.axes);
+    return isStrided(plan, node.exprs[0], axis) && !plan.storeOver(node.source) &&
+           count.isConstant() && plan.hints(count) <= kMostElements &&
+           plan.hints(plan.count(plan.allAxes() & ~node.axes)) >= kFewestUses;
+  });
+}
+
 unsigned streamingAxis(const Plan &plan, const Schedule &schedule) {
   bool isLong = plan.hints(plan.extents[schedule.axis]) > 8 * kChunk;
   return isLong || schedule.axis == 0 ? schedule.axis : schedule.axis - 1;
@@ -228,7 +261,7 @@ Schedule completeSchedule(const Plan &plan, const Machine &machine, Style style,
   if (schedule.style == Style::Rows || schedule.style == Style::SplitRows)
     schedule.chunk = kAddsPerLane * schedule.lanes;
   else if (schedule.style == Style::Columns)
-    schedule.chunk = 8 * schedule.lanes;
+    schedule.chunk = (rereadsInputs(plan) ? 32 : 8) * schedule.lanes;
   schedule.parts = chooseParts(plan, machine, schedule);
   schedule.bypass = outgrowsCache(plan, machine) && schedule.style != Style::Columns;
   if (memoryTraffic(plan) > kNearCacheBytes * machine.threads)

@@ -81,6 +81,9 @@ struct Machine {
 
 /// Whether a scan or scatter can run in vectors along the plan's last axis.
 bool allowsSerialLanes(const kernel::Plan &plan);
+/// The small operands, used many times, that the style `columns` first copies so that they are
+/// contiguous along `axis`.
+SmallVector<kernel::NodeId> turnedLoads(const kernel::Plan &plan, unsigned axis);
 /// The axis of an elementwise kernel along which its inputs are prefetched.
 unsigned streamingAxis(const kernel::Plan &plan, const Schedule &schedule);
 Schedule chooseSchedule(const kernel::Plan &plan, const Machine &machine);
