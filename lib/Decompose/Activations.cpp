@@ -188,7 +188,10 @@ void addThresholds(Table &table) {
   for (StringRef name : {"hardshrink_backward", "softshrink_backward"})
     table.add(name, [](const TorchOp &op) {
       Tensor grad = op.floating(op.has("grad_out") ? "grad_out" : "grad_output");
-      return where(isShrunk(op, op.floating("self")), 0, grad);
+      Tensor x = op.floating("self");
+      // They differ at NaN.
+      return op.builder.followsCuda() ? where(isShrunk(op, x), 0, grad)
+                                      : where(abs(x) > op.promoted("lambd"), grad, 0);
     });
   table.add("_prelu_kernel", forward([](const TorchOp &op, Tensor x) {
               return where(x > 0, x, op.floating("weight") * x);

@@ -137,7 +137,11 @@ void addSpecial(Table &table) {
   table.add("rad2deg", [](const TorchOp &op) { return op.promoted("self") * (180 / pi); });
   table.add("angle", [](const TorchOp &op) {
     Tensor x = op.promoted("self");
-    return where(isNan(x), x, (x < 0).to(x.dtype()) * pi);
+    Operation *graph = op.builder.graph();
+    Tensor isNegative = graph && graph->hasAttr("thunder.angle_by_sign")
+                            ? op.builder.elementwise("signbit", x, DType::Bool)
+                            : x < 0;
+    return where(isNan(x), x, isNegative.to(x.dtype()) * pi);
   });
   table.add("hypot", [](const TorchOp &op) {
     return apply("hypot", {op.promoted("self"), op.promoted("other")});

@@ -89,6 +89,14 @@ def test_rarer_operators_and_their_gradients():
     check_table(RARER, (leaf(4, 3, 5),))
 
 
+@pytest.mark.skipif(EMULATED, reason="eager's CUDA kernels differ at NaN")
+def test_angles_and_shrinks_at_special_values():
+    # Enough of them for eager's vector loop.
+    x = torch.tensor([-0.0, 0.0, torch.nan, -torch.inf]).repeat(16).requires_grad_()
+    table = {"angle": lambda x: x.detach().angle(), "soft": F.softshrink, "hard": F.hardshrink}
+    check_table(table, (x,))
+
+
 def test_max_pool_finds_eagers_positions_among_ties_nans_and_infinities():
     x = normal(2, 4, 7, 6).round()
     x[0, 0], x[0, 1, 2:4] = -torch.inf, torch.nan

@@ -123,7 +123,7 @@ class _Importer:
         if nones:
             self._attributes.append(f"thunder.none_outputs = array<i64: {nones}>")
         values = [value for value in outputs if isinstance(value, Value)]
-        self._out.finish(f"@{name}", values, [*self._attributes, *operators.eager_traits()])
+        self._out.finish(f"@{name}", values, [*self._attributes, *operators.traits_of(graph)])
         return literals
 
     def import_subgraph(self, graph: Graph, stem: str, objects: Collection[int]) -> _Subgraph:
@@ -131,7 +131,7 @@ class _Importer:
         outputs = [self._as_value(graph, out) for out in self._import_nodes(graph, {}, objects)]
         name = f"{stem}{len(self._module.functions)}"
         self._out.finish(
-            f"private @{name}", outputs, ["thunder.subgraph", *operators.eager_traits()]
+            f"private @{name}", outputs, ["thunder.subgraph", *operators.traits_of(graph)]
         )
         return _Subgraph(name, outputs, self._effects)
 

@@ -69,6 +69,15 @@ def eager_traits() -> tuple[str, ...]:
         return tuple(name for name, holds in traits.items() if holds)
 
 
+def traits_of(graph: torch.fx.Graph) -> tuple[str, ...]:
+    """`eager_traits`, and those that matter only to a graph with a certain operator."""
+    if graph.find_nodes(op="call_function", target=torch.ops.aten.angle.default):
+        with disable_dispatch_modes():
+            if torch.tensor(-0.0, device="cpu").angle():
+                return (*eager_traits(), "thunder.angle_by_sign")
+    return eager_traits()
+
+
 @dataclass(frozen=True)
 class Operator:
     generic_op: str

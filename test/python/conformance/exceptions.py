@@ -12,7 +12,7 @@ _EXCEPTIONS = (
     ("(var|std)_mean.*", "extremes", r"output 1.* -?inf should be nan"),
     (".*(batch|group|layer)_norm.*", "extremes", r"output .* -?inf should be nan"),
     # Eager's vector `fmod` gives NaN where the quotient overflows, and C's is exact.
-    ("__rmod__", "extremes", r"output .* should be nan"),
+    ("__rmod__|fmod|remainder", "extremes", r"output .* should be nan"),
     # Over two elements the gradient cancels, down to the rounding of the saved statistics.
     (".*batch_norm.*", "recorded|emulator", r"gradient 0: 2 of 2 .* -?0\.00\d* should be -?0\.0$"),
     ("native_layer_norm", "recorded", r"gradient 0: 2 of 2 .* (0\.\d{3})\d* should be \1"),
@@ -30,6 +30,9 @@ _EXCEPTIONS = (
 
 
 def is_exception(record, note):
+    # Unless the last stride is 1, which its own callers see to, eager reads other memory.
+    if record["operator"].endswith("_flash_attention_for_cpu"):
+        return "non-contiguous" in note["sample"]
     return any(
         re.fullmatch(operator, record["operator"])
         and re.fullmatch(variant, record["variant"])
