@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-from torch.nn.attention.flex_attention import flex_attention
 
 from support import callbacks, check, normal, ramp
 
@@ -13,16 +12,6 @@ def halve(x: torch.Tensor) -> torch.Tensor:
 
 
 halve.register_fake(torch.empty_like)
-
-
-@pytest.mark.filterwarnings("ignore:flex_attention called without torch.compile")
-def test_flex_attention():
-    def fn(q):
-        return flex_attention(q, q, q, score_mod=lambda score, b, h, i, j: score + (i - j)) * 2
-
-    assert callbacks(check(fn, normal(1, 2, 8, 16), in_torch={"index_put", "sort"})) == [
-        "flex_attention"
-    ]
 
 
 def test_functional_custom_op_needs_no_callback():

@@ -1,6 +1,7 @@
 """What only the GPU's executor fuses, run on the emulator."""
 
 import math
+import re
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ import torch.nn.functional as F
 import support
 import thunder
 from support import assert_executors, check, check_calls, fusions, leaf, normal, torch_calls
+from thunder.front.transforms import int4
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +47,18 @@ def test_narrow_products(dtype):
 
     shapes = [(1, 72), (3, 72), (20, 72), (72, 20), (20,), (3, 72, 16)]
     check(products, *(whole(*shape, seed=i, dtype=dtype) for i, shape in enumerate(shapes)))
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_narrow_products_read_quantized_weights(rows):
+    def products(x, packed, scales, offsets, integers):
+        weight = int4.dequantized(packed, scales, offsets).to(x.dtype)
+        return F.linear(x, weight), x @ integers.t().to(x.dtype)
+
+    packed = torch.randint(256, (96, 64), dtype=torch.uint8)
+    x, scales, offsets = (whole(*it, dtype=torch.bfloat16) for it in [(rows, 128), *[(96, 4)] * 2])
+    graphs = check(products, x, packed, scales, offsets, whole(96, 128, dtype=torch.int8))
+    assert not re.search(r"out\d: \w+\[(96|128), \d", graphs[0].plans())
 
 
 def test_a_narrow_product_adds_in_f32():

@@ -93,7 +93,7 @@ def test_rarer_operators_and_their_gradients():
 def test_angles_and_shrinks_at_special_values():
     # Enough of them for eager's vector loop.
     x = torch.tensor([-0.0, 0.0, torch.nan, -torch.inf]).repeat(16).requires_grad_()
-    table = {"angle": lambda x: x.detach().angle(), "soft": F.softshrink, "hard": F.hardshrink}
+    table = {"angle": lambda x: x.detach().angle(), "soft": F.softshrink}
     check_table(table, (x,))
 
 

@@ -208,5 +208,5 @@ def test_torchaos_int8_weights_are_not_expanded(config):
     compiled = torch.compile(model, backend="thunder")
     with thunder.record_graphs() as graphs:
         torch.testing.assert_close(compiled(x), model(x))
-    assert_executors(graphs, in_torch={"_int_mm"})
+    assert_executors(graphs)
     assert largest_allocation(lambda: compiled(x)) < 1024 * 1024 // 2

@@ -152,8 +152,7 @@ def test_attention_follows_the_backends_that_are_enabled_at_each_call():
         for backend in (SDPBackend.FLASH_ATTENTION, SDPBackend.MATH) * 2:
             with sdpa_kernel(backend):
                 assert_same(observe(compiled, [q]), observe(attend, [q]))
-    calls = [set(torch_calls([graph])) for graph in graphs]
-    assert ["_scaled_dot_product_flash_attention_for_cpu" in it for it in calls] == [True, False]
+    assert ['style = "attention"' in graph.plans() for graph in graphs] == [True, False]
 
 
 @pytest.mark.parametrize(

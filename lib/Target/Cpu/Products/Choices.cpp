@@ -34,9 +34,9 @@ bool isDepthwise(const ProductShape &convolution) { return convolution.depth == 
 ProductChoice chooseForm(const ProductShape &product) {
   if (!product.isConvolution)
     return ProductForm::Matmul;
-  int64_t filters = product.rows.asConstant().value_or(0);
+  int64_t filters = product.rows.asConstant().value_or(product.isChannelsLast ? kFewestLanes : 0);
   if (product.isChannelsLast && !product.isTransposed && isDepthwise(product) &&
-      filters < kFewestLanes)
+      (filters < kFewestLanes || (product.groups > 1 && !product.rows.isConstant())))
     return ProductForm::Sum;
   if (product.groups > 1 && filters < kFewestLanes &&
       (product.isTransposed || !isDepthwise(product)))
