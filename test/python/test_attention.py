@@ -1,6 +1,7 @@
 """Attention in the CPU's own kernel: `scaled_dot_product_attention` and `flex_attention`."""
 
 import platform
+import re
 
 import pytest
 import torch
@@ -89,6 +90,26 @@ def test_one_query_over_a_cache_repeats_no_keys():
     graphs = check(step, q, cache, (torch.arange(200) < 77)[None])
     assert len(fusions(graphs)) == count_attention(graphs) == 1
     assert "rows = 3" in graphs[0].plans()
+
+
+def test_rotations_fuse_with_the_cache_write_and_with_attention():
+    def step(x, projections, keys, values, position, cos, sin):
+        def rotated(x):
+            return x * cos + torch.cat([-x[..., 32:], x[..., :32]], -1) * sin
+
+        q, k, v = (F.linear(x, each).view(1, -1, 1, 64) for each in projections)
+        q, k = rotated(q), rotated(k)
+        keys.index_copy_(2, position, k)
+        values.index_copy_(2, position, v)
+        sees = torch.arange(40)[None] <= position
+        return F.scaled_dot_product_attention(q, keys, values, sees, enable_gqa=True)
+
+    projections = [normal(64 * heads, 48, seed=seed) / 7 for seed, heads in enumerate((4, 2, 2))]
+    _, *cache = operands(1, 2, 1, 40, 64)
+    given = normal(1, 48), projections, *cache, torch.tensor([17]), *normal(2, 64, seed=5)
+    plans = check(step, *given, rtol=1e-5, atol=1e-5)[0].plans().split("kernel ")
+    styles = {re.search(r'style = "(\w+)"', plan)[1] for plan in plans if "neg(" in plan}
+    assert styles == {"attention", "serial"}
 
 
 def test_the_gradient_uses_our_statistics():

@@ -1,6 +1,5 @@
 """Higher-order ops that the dialect lacks run in Python, in the midst of compiled code."""
 
-import pytest
 import torch
 
 from support import callbacks, check, normal, ramp

@@ -18,7 +18,7 @@ from torch.backends import mha, mkldnn, opt_einsum
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import thunder
-from support import assert_same, check, compile_with_thunder, normal, observe, torch_calls
+from support import assert_same, check, compile_with_thunder, normal, observe
 from sweeps.settings import changed, deterministic
 from thunder._torch import settings as private
 from thunder.backend.cache import settings

@@ -28,6 +28,7 @@ def OrderUpdatesPass : FusionStepPass<"thunder-order-updates"> {
   let description = [{
     An optimizer applies each operator to all parameters before the next, which puts one parameter's
     prims too far apart to merge. So a long run of prims before a write is put in depth-first order.
+    And what computes only an attention's query is moved past the writes to its caches.
   }];
 }
 

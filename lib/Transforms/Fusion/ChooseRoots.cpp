@@ -197,7 +197,8 @@ void RootChooser::limitRecomputation(Operation *op) {
   if (kernel::canFail(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
         Operation *source = operand.getDefiningOp();
         return fallible.contains(source) && !checked.contains(viewed(source)) &&
-               !isReduction(source) && !isa<prims::ScatterAtOp>(source);
+               !isReduction(source) &&
+               !isa<prims::ScatterAtOp, prims::MatmulOp, prims::AttentionOp>(source);
       }))
     fallible.insert(op);
 

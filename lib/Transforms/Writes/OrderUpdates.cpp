@@ -2,6 +2,8 @@
 #include "Transforms/Fusion/FusionStep.h"
 #include "Writes.h"
 
+#include "thunder/Dialect/Aliases.h"
+
 namespace thunder {
 
 #define GEN_PASS_DEF_ORDERUPDATESPASS
@@ -35,9 +37,32 @@ void bringStepsTogether(CopyIntoOp write) {
   }
 }
 
+/// A decoder rotates its query, writes to its caches and then attends. No kernel reaches across a
+/// write, so what only the query needs is moved past it.
+void moveQueryPastWrites(prims::AttentionOp attention, Operation *lastWrite) {
+  SmallVector<mlir::OpOperand *> pending = {&attention.getQueryMutable()};
+  while (!pending.empty()) {
+    mlir::OpOperand *use = pending.pop_back_val();
+    Operation *op = use->get().getDefiningOp();
+    if (!op || !(isElementwise(op) || isView(op) || isa<prims::CatOp>(op)) || !op->hasOneUse() ||
+        claimantOf(op) != claimantOf(attention) || mayBeOverwritten(use->get()) ||
+        llvm::any_of(op->getOperands(), mayBeOverwritten))
+      continue;
+    if (op->isBeforeInBlock(lastWrite))
+      op->moveAfter(lastWrite);
+    llvm::append_range(pending, llvm::make_pointer_range(op->getOpOperands()));
+  }
+}
+
 } // namespace
 
 void orderUpdates(mlir::Block &graph) {
+  Operation *lastWrite = nullptr;
+  for (Operation &op : graph)
+    if (isa<CopyIntoOp>(op))
+      lastWrite = &op;
+    else if (auto attention = dyn_cast<prims::AttentionOp>(op); attention && lastWrite)
+      moveQueryPastWrites(attention, lastWrite);
   for (CopyIntoOp write : llvm::filter_to_vector(graph.getOps<CopyIntoOp>(), isFusers))
     if (!write.getSource().getDefiningOp<prims::ScatterAtOp>())
       bringStepsTogether(write);
