@@ -15,8 +15,8 @@
 // CHECK-NEXT:   thunder.invoke @packed{{.*}}thunder.once
 //  CHECK-NOT:   prims.rsqrt
 
-// PLAN: style = "panels", axis = 1, chunk = 64, depth = 24, lanes = 64
-// PLAN: load in1[3072*floordiv(i1, 64) + 128*floordiv(i2, 2) + 2*mod(i1, 64) + mod(i2, 2)]
+// PLAN: style = "panels", axis = 2, chunk = 64, depth = 24, lanes = 64
+// PLAN: load in{{.}}[128*floordiv(i1, 2) + 3072*floordiv(i2, 64) + mod(i1, 2) + 2*mod(i2, 64)]
 func.func @computation(%x: !x, %w: !w, %mean: !channels, %variance: !channels, %image: !image) -> (!y, !image) {
   %0 = thunder.call "aten::mm"(%x, %w) : (!x, !w) -> !y
   %1:3 = thunder.aten._native_batch_norm_legit_no_training(%image, none, none, %mean, %variance, 0.1, 1.0e-5)

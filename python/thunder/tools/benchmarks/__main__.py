@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from thunder._torch.inductor import pick_vec_isa
-from thunder.tools.benchmarks import models  # noqa: F401 - registers its workloads
+from thunder.tools.benchmarks import drawn, models  # noqa: F401 - they register their workloads
 from thunder.tools.benchmarks.chart import bar_chart
 from thunder.tools.benchmarks.limits import Limits, measure_limits
 from thunder.tools.benchmarks.measure import CONTENDERS, Result, empty_caches, measure
