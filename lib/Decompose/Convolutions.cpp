@@ -3,6 +3,7 @@
 #include "Table.h"
 
 #include "thunder/Dialect/Views.h"
+#include "thunder/Kernel/Hints.h"
 
 namespace thunder::decomposition {
 namespace {
@@ -33,6 +34,9 @@ public:
              .isTransposed = isTransposed,
              .taps = product(window),
              .groups = groups};
+    for (int64_t dim = 2; isTransposed && dim < rank; ++dim)
+      shape.overlap *=
+          std::max(kernel::Hints()(window[dim - 2]) / double(along("stride", dim)), 1.0);
   }
 
   Tensor compute() {

@@ -368,7 +368,10 @@ private:
         return false;
     }
 
-    NodeBuilder builder(plan, space, inputs, placements, kSpareNodes + kMaxNodesPerOp * ops.size());
+    size_t count = ops.size();
+    for (Operation *op : reductions)
+      op->walk([&](Operation *inner) { count += inner == op ? 0 : 1; });
+    NodeBuilder builder(plan, space, inputs, placements, kSpareNodes + kMaxNodesPerOp * count);
     if (auto scatter = llvm::dyn_cast_if_present<prims::ScatterAtOp>(plan.ordered))
       return isRowSum(scatter) ? buildRowSum(scatter, builder, placements[scatter])
                                : buildScatter(scatter, builder, placements[scatter].operandIndex);

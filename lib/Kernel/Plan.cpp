@@ -10,6 +10,8 @@ namespace {
 constexpr unsigned kMaxOperands = 64;
 // Half of an `AxisSet`, which leaves room for reshapes to split axes.
 constexpr int64_t kMaxRank = 32;
+// Planning and code generation follow a function of attention by recursion.
+constexpr size_t kMaxOpsOfFunction = 512;
 
 bool isIntegerDivision(Operation *op) {
   return isa<prims::DivOp, prims::FmodOp, prims::RemainderOp>(op) &&
@@ -29,10 +31,13 @@ std::optional<std::string> whyCannotAttend(prims::AttentionOp attention) {
     return "it has nothing to add up";
   if (llvm::is_contained(key.getSizes().take_back(2), 1) || value.getSizes().back() == 1)
     return "attention's kernel needs several keys, and heads of several elements";
-  for (mlir::Region *function : attention.getRegions())
+  for (mlir::Region *function : attention.getRegions()) {
+    if (function->front().getOperations().size() > kMaxOpsOfFunction)
+      return "a function of it has more than " + std::to_string(kMaxOpsOfFunction) + " prims";
     for (Operation &member : function->front().without_terminator())
       if (std::optional<std::string> reason = whyUnplannable(&member))
         return reason;
+  }
   return std::nullopt;
 }
 

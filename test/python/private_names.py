@@ -54,7 +54,7 @@ OWNERS = {
         _abstract_fn _backward_fn _init_fn _qualname _schema _setup_context_fn
     """,
     "torch._dynamo.convert_frame.CatchErrorsWrapper": "_handle_skip",
-    "torch._dynamo.eval_frame": "_forward _orig_mod _torchdynamo_orig_callable",
+    "torch._dynamo.eval_frame": "_EvalFrameOverride _forward _orig_mod _torchdynamo_orig_callable",
     "torch.library.Library": "_op_impls",
     "torch.export._unlift": "_guards_fn",
     "torch.utils._config_module.ConfigModule": "_make_closure_patcher",
@@ -70,6 +70,7 @@ UNSEEN = {
         skip_nnmodule_hook_guards
     """,
     "torch._C._FunctionBase": "_raw_saved_tensors",
+    "torch._dynamo.eval_frame": "set_eval_frame_override",
     "torch._dynamo.output_graph": "grapharg",
     "torch._dynamo.variables.builder.GraphArg": "pass_arg_as_tensor source",
     "torch._dynamo.guards.GuardBuilder": "add_python_lambda_leaf_guard_to_root get id_ref",

@@ -43,16 +43,20 @@ def test_odd_sizes(monkeypatch, causal, cpu):
 
 def test_sizes_may_change():
     def attend(q, k, v, mask):
-        q, k, v = (x.unflatten(1, (heads, -1)) for x, heads in ((q, 6), (k, 2), (v, 2)))
         return F.scaled_dot_product_attention(q, k, v, mask, enable_gqa=True)
 
-    sizes = [(2, 6, 20, 33, 24), (3, 6, 700, 5, 8), (2, 6, 2, 400, 70)]
-    calls = [
-        (*(x.flatten(1, 2) for x in operands(*each, shared=2)), normal(*each[2:4], seed=9) > -1)
-        for each in sizes
-    ]
+    sizes = [(4, 6, 20, 33, 24), (3, 6, 700, 5, 8), (2, 6, 2, 400, 70)]
+    calls = [(*operands(*each, shared=2), normal(*each[2:4], seed=9) > -1) for each in sizes]
     graphs = check_calls(attend, calls, dynamic=True)
     assert len(graphs) == count_attention(graphs) == 1
+
+
+def test_a_cache_that_grows_keeps_the_kernel():
+    def step(q, k, v, keys, values):
+        return F.scaled_dot_product_attention(q, torch.cat([keys, k], 2), torch.cat([values, v], 2))
+
+    calls = [(*operands(1, 2, 1, 1, 16), *operands(1, 2, 1, n, 16)[1:]) for n in (20, 21, 200)]
+    assert count_attention(check_calls(step, calls)) == 2
 
 
 def test_masks_and_queries_that_see_nothing():
@@ -193,6 +197,26 @@ class TestFlex:
 
         calls = [(*operands(2, 3, n, n, 16), normal(2 * n, seed=4)) for n in (20, 150)]
         assert count_attention(check_calls(attend, calls, dynamic=True)) == 1
+
+    def test_positions_are_i64_and_constants_are_numbers(self):
+        table = normal(2, 20, seed=4)
+
+        def hashed(score, b, h, i, j):
+            kept = (i * 1000003 + j) * 7919 % 5 != 0
+            return torch.where(kept, score + table[0, j], torch.tensor(-9.0))
+
+        graphs = check(
+            lambda *given: flex.flex_attention(*given, hashed), *operands(1, 1, 20, 20, 16)
+        )
+        assert count_attention(graphs) == 1
+
+    def test_it_exports(self):
+        class Attends(torch.nn.Module):
+            def forward(self, q):
+                return flex.flex_attention(q, q, q, lambda score, b, h, i, j: score + (i - j))
+
+        q = normal(1, 2, 20, 16)
+        torch.testing.assert_close(thunder.export(Attends(), (q,))(q), Attends()(q))
 
     def test_a_bad_index_raises(self):
         def attend(q, k, v, bias):

@@ -3,6 +3,7 @@
 import ast
 import subprocess
 import sys
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +20,7 @@ from support import (
     check,
     check_calls,
     compile_with_thunder,
+    fusions,
     leaf,
     normal,
     observe,
@@ -246,6 +248,37 @@ class TestProgram:
     def test_wrong_inputs_raise(self, program, inputs):
         with pytest.raises((RuntimeError, TypeError, ValueError)):
             program(inputs)
+
+
+def test_overlapping_calls_with_fullgraph_leave_later_graph_breaks_compiled():
+    entered, may_leave = ([threading.Event() for _ in range(2)] for _ in range(2))
+
+    @torch.library.custom_op("thunder_tests::pause", mutates_args=())
+    def pause(turn: torch.Tensor) -> torch.Tensor:
+        if (number := int(turn)) < 2:
+            entered[number].set()
+            assert may_leave[number].wait(60)
+        return turn.clone()
+
+    def broken(x):
+        x = x.sin()
+        torch._dynamo.graph_break()
+        return x.cos()
+
+    pause.register_fake(torch.empty_like)
+    compiled = compile_with_thunder(lambda turn: pause(turn) + 1)
+    compiled(torch.tensor(2))
+    with ThreadPoolExecutor(2) as pool:
+        calls = []
+        for turn in range(2):
+            calls.append(pool.submit(compiled, torch.tensor(turn)))
+            assert entered[turn].wait(60)
+        for event, call in zip(may_leave, calls, strict=True):
+            event.set()
+            call.result()
+    with thunder.record_graphs() as graphs:
+        torch.compile(broken, backend="thunder")(normal(4))
+    assert len(fusions(graphs)) == 2
 
 
 def test_threads_share_one_graph():

@@ -65,7 +65,7 @@ def test_transposed():
         return [
             F.conv_transpose2d(x, even, bias, stride=2, padding=1),
             F.conv_transpose2d(x, odd, stride=(2, 3), output_padding=(1, 0), groups=2),
-            F.conv_transpose2d(x, odd, padding=(2, 0), dilation=2),
+            F.conv_transpose2d(x, odd, stride=(2, 1), padding=(2, 0), dilation=2),
         ]
 
     check(
@@ -140,3 +140,29 @@ def test_frozen_weights_are_read_in_panels(monkeypatch, dtype):
         if graphs and dtype == torch.float32:
             assert_executors(graphs)
             assert graphs[0].mlir("simplify").count("thunder.prims.clone") == 3
+
+
+@torch.no_grad()
+def test_frozen_weights_may_meet_numbers_that_change():
+    class Picks(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.bias, self.layers = nn.Parameter(whole(64)), nn.Parameter(whole(40, 64, 64))
+
+        def forward(self, x, k):
+            return x @ self.layers[k] + self.bias * k + self.layers[x.shape[0], 0] * 2
+
+    model = Picks()
+    compiled = torch.compile(model, backend="thunder", options={"freeze": True}, dynamic=True)
+    with thunder.record_graphs() as graphs:
+        for rows, k in [(20, 2), (30, 3)]:
+            torch.testing.assert_close(compiled(whole(rows, 64), k), model(whole(rows, 64), k))
+    assert_executors(graphs)
+
+
+def test_sequences_for_the_library_keep_their_layout():
+    def convolve(x, weight):
+        return F.conv1d(F.conv1d(x, weight, groups=16).relu(), weight, groups=16)
+
+    graphs = check(convolve, whole(2, 64, 50), whole(64, 4, 3), in_torch=["convolution"])
+    assert "clone" not in graphs[0].mlir("claim")

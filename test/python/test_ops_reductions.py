@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from op_tables import check_table, without
-from support import leaf, normal, ramp
+from support import check, leaf, normal, ramp
 
 norm = torch.linalg.vector_norm
 
@@ -35,6 +35,13 @@ STATISTICS = {
     "norm": lambda x: (norm(x), norm(x, 1, 0), norm(x, 3, -1, keepdim=True), norm(x, 0, 1)),
     "extreme_norm": lambda x: (norm(x, math.inf, 1), norm(x, -math.inf, 2)),
 }
+
+
+def test_short_rows_of_broadcast_operands():
+    def nearest(x, centres):
+        return (x[:, None] - centres).abs().sum(-1).amin(1)
+
+    check(nearest, normal(300, 19), normal(129, 19, seed=1))
 
 
 def test_strided_input():

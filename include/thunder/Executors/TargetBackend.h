@@ -28,6 +28,8 @@ struct ProductShape {
   /// The positions in a convolution's window. Its depth is that many times a group's channels.
   Expr taps = 1;
   int64_t groups = 1;
+  /// Of a transposed convolution: about how many windows cover each place of the result.
+  double overlap = 1;
 };
 
 /// A factor that is stored in panels: for `width` of its lines, step after step along the depth,
@@ -69,11 +71,12 @@ public:
   virtual std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines) const {
     return std::nullopt;
   }
-  /// The nanoseconds that channels-last saves on so many convolutions of a shape, whose sizes are
-  /// constants. They share `weights` elements that have to be reordered on each call.
-  virtual double gainOfChannelsLast(const ProductShape &convolution, double count,
-                                    double weights) const {
-    return 0;
+  /// The nanoseconds that channels-last saves on the call `op`, which is so many products of a
+  /// shape in constants, with `weights` elements to reorder each time. Nothing if it must keep its
+  /// layout.
+  virtual std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &shape,
+                                                   double count, double weights) const {
+    return std::nullopt;
   }
 
   // Scheduling, lowering and linking

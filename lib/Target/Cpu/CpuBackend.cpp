@@ -83,9 +83,9 @@ class CpuBackend : public TargetBackend {
   std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines) const override {
     return cpu::choosePacking(weight, otherLines);
   }
-  double gainOfChannelsLast(const ProductShape &convolution, double count,
-                            double weights) const override {
-    return cpu::gainOfChannelsLast(convolution, count, weights);
+  std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &shape, double count,
+                                           double weights) const override {
+    return cpu::gainOfChannelsLast(op, shape, count, weights);
   }
 
   bool transposesFrozenWeights(DType dtype, double rows) const override {

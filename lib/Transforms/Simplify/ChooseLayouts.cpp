@@ -19,8 +19,8 @@ namespace thunder {
 
 namespace {
 
-// To copy an element into the other layout, as a rule within a kernel that does more.
-constexpr double kNanosecondsToTurn = 0.15;
+// To copy an element into the other layout.
+constexpr double kNanosecondsToTurn = 0.25;
 
 bool isImage(Value value) {
   auto type = dyn_cast<TensorType>(value.getType());
@@ -75,7 +75,7 @@ public:
     for (Operation &op : graph.front())
       consider(&op);
     for (Value image : images)
-      if (!llvm::all_of(image.getUsers(), ignoresLayout))
+      if (needsEagers(image))
         gain -= costToTurn(image);
     if (gain <= 0)
       return;
@@ -132,32 +132,51 @@ private:
         .taps = typical(product(window)),
         .groups = groups.getInt()};
     bool isReady = frozen.contains(weight) || isChannelsLast(tensorType(weight));
-    gain += target->gainOfChannelsLast(shape, hints(result.getSizes()[0]) * double(groups.getInt()),
-                                       isReady ? 0 : hints(tensorType(weight).getNumElements()));
+    if (auto strides = llvm::find_if(arguments, llvm::IsaPred<mlir::ArrayAttr>);
+        isTransposed && strides != arguments.end())
+      for (auto [size, stride] : llvm::zip(window, cast<mlir::ArrayAttr>(*strides)))
+        if (auto step = dyn_cast<mlir::IntegerAttr>(stride); step && step.getInt() > 0)
+          shape.overlap *= std::max(hints(size) / double(step.getInt()), 1.0);
+    std::optional<double> own =
+        target->gainOfChannelsLast(op, shape, hints(result.getSizes()[0]) * double(groups.getInt()),
+                                   isReady ? 0 : hints(tensorType(weight).getNumElements()));
+    if (!own)
+      return false;
+    gain += *own;
     if (!images.contains(op->getOperand(0)))
       gain -= costToTurn(op->getOperand(0));
-    convolutions.push_back(op);
+    convolutions.insert(op);
     return true;
   }
 
-  static void retype(Value image) {
+  bool takesChannelsLast(Operation *user) const {
+    return isConvolution(user) ? convolutions.contains(user) : ignoresLayout(user);
+  }
+  bool needsEagers(Value image) const {
+    return !llvm::all_of(image.getUsers(),
+                         [&](Operation *user) { return takesChannelsLast(user); });
+  }
+
+  void retype(Value image) const {
     TensorType eager = tensorType(image);
     if (isChannelsLast(eager))
       return;
     image.setType(withChannelsLast(eager));
-    if (llvm::all_of(image.getUsers(), ignoresLayout))
+    if (!needsEagers(image))
       return;
     OpBuilder builder(image.getContext());
     builder.setInsertionPointAfterValue(image);
-    image.replaceUsesWithIf(copyAs(builder, image.getLoc(), image, eager),
-                            [](mlir::OpOperand &use) { return !ignoresLayout(use.getOwner()); });
+    image.replaceUsesWithIf(
+        copyAs(builder, image.getLoc(), image, eager),
+        [&](mlir::OpOperand &use) { return !takesChannelsLast(use.getOwner()); });
   }
 
   mlir::func::FuncOp graph;
   ArrayRef<std::string> executors;
   kernel::Hints hints;
   FrozenOps frozen;
-  SmallVector<Operation *> convolutions;
+  /// Those that are to be channels-last.
+  llvm::SetVector<Operation *> convolutions;
   /// The values that are to be channels-last.
   llvm::SetVector<Value> images;
   double gain = 0;

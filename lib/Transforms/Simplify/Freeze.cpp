@@ -15,12 +15,6 @@ namespace thunder {
 
 namespace {
 
-bool hasSymbolicArgument(Call call) {
-  return call.getArgs()
-      .walk([](SizeAttr) { return mlir::WalkResult::interrupt(); })
-      .wasInterrupted();
-}
-
 /// A product makes floats of small integers as it reads them, so they can stay small.
 bool expandsQuantized(Operation *op, const kernel::Hints &hints) {
   auto bytes = [&](ValueRange values) {
@@ -62,7 +56,7 @@ void Freezer::admit(Operation *op) {
       op->getNumOperands() == 0 || !frozen.canCompute(op))
     return;
   if (staticElements(op->getResultTypes()) > staticElements(op->getOperandTypes()) ||
-      hasSymbolicArgument(call) || expandsQuantized(op, hints))
+      expandsQuantized(op, hints))
     return;
   // A view costs nothing, and tells the kernel that reads it how its base lies.
   frozen.add(op, /*isWorthKeeping=*/!call.getAliases());

@@ -15,6 +15,17 @@ bool leavesOrChanges(Value value) {
   });
 }
 
+bool namesSymbol(Operation *op) {
+  auto check = [](ArrayRef<Expr> sizes) {
+    return llvm::all_of(sizes, std::mem_fn(&Expr::isConstant)) ? mlir::WalkResult::advance()
+                                                               : mlir::WalkResult::interrupt();
+  };
+  return op->getAttrDictionary()
+      .walk([&](SizeAttr size) { return check(size.getValue()); },
+            [&](SizesAttr sizes) { return check(sizes.getValue()); })
+      .wasInterrupted();
+}
+
 } // namespace
 
 std::optional<int64_t> staticElements(mlir::TypeRange types) {
@@ -41,7 +52,8 @@ FrozenOps::FrozenOps(mlir::func::FuncOp graph) : graph(graph) {
 
 bool FrozenOps::canCompute(Operation *op) const {
   return llvm::all_of(op->getOperands(), [&](Value value) { return contains(value); }) &&
-         staticElements(op->getResultTypes()) && llvm::none_of(op->getResults(), leavesOrChanges);
+         staticElements(op->getResultTypes()) && !namesSymbol(op) &&
+         llvm::none_of(op->getResults(), leavesOrChanges);
 }
 
 void FrozenOps::add(Operation *op, bool isWorthKeeping) {

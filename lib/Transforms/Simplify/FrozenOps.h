@@ -18,7 +18,8 @@ public:
 
   bool empty() const { return values.empty(); }
   bool contains(Value value) const { return values.contains(value); }
-  /// Whether its operands are frozen, and its results are static and neither leave nor change.
+  /// Whether its operands are frozen, it names no symbol, and its results are static and neither
+  /// leave nor change.
   bool canCompute(Operation *op) const;
   /// Unless it `isWorthKeeping`, the op also stays in the graph for the users that do.
   void add(Operation *op, bool isWorthKeeping);

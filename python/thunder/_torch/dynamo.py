@@ -71,17 +71,47 @@ def _patch_for_all_threads(changes: list[tuple[Any, str, Any]]) -> Callable[[], 
     return release
 
 
+def _count_fullgraph_calls(set_override: Callable[[Any], Any], none: Any) -> Callable[[Any], Any]:
+    """In PyTorch 2.11, a call with `fullgraph` stops all threads from compiling inner frames.
+
+    If calls overlap, the last would restore that state for good. So only the last lifts it.
+    """
+    leave, calls = object(), 0
+
+    def counted(override: Any) -> Any:
+        nonlocal calls
+        with _holds_lock:
+            if override is none:
+                return set_override(none)
+            calls += -1 if override is leave else 1
+            if override is not leave or not calls:
+                set_override(none if override is leave else override)
+        return leave
+
+    return counted
+
+
+if RELEASE < (2, 13):
+    _names = vars(eval_frame)
+    _names["set_eval_frame_override"] = _count_fullgraph_calls(
+        _names["set_eval_frame_override"], _names["_EvalFrameOverride"].NONE
+    )
+
+
 def current_stance() -> Any:
     """What `torch.compiler.set_stance` was given."""
     return eval_frame._stance
+
+
+def look_again(code: CodeType) -> None:
+    set_code_exec_strategy(code, FrameExecStrategy(FrameAction.DEFAULT, FrameAction.DEFAULT))
 
 
 def try_again(fn: Callable[..., Any]) -> None:
     """Once Dynamo has skipped a function, it does so for every backend, and without a word."""
     for function in (fn, inspect.unwrap(fn)):
         if isinstance(code := getattr(function, "__code__", None), CodeType):
-            default = FrameExecStrategy(FrameAction.DEFAULT, FrameAction.DEFAULT)
-            set_code_exec_strategy(code, default)
+            look_again(code)
 
 
 def retrace_with_values_of(floats: list[str]) -> None:

@@ -14,11 +14,12 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from torch._C._dynamo.eval_frame import set_code_exec_strategy
 from torch._dynamo import config, convert_frame, decorators, eval_frame, exc, trace_rules
 from torch._dynamo.resume_execution import TORCH_DYNAMO_RESUME_IN_PREFIX
-from torch._dynamo.types import ConvertFrameReturn, FrameAction, FrameExecStrategy
+from torch._dynamo.types import ConvertFrameReturn
 from torch.utils._python_dispatch import is_in_torch_dispatch_mode
+
+from thunder._torch.dynamo import look_again
 
 # Other errors are the backend's or Dynamo's own, and reach the user unless they are suppressed.
 CANNOT_CAPTURE = (exc.Unsupported, exc.UserError)
@@ -63,9 +64,7 @@ def resumed_function(code: CodeType) -> str | None:
 def forget_errors() -> None:
     """Has Dynamo look again at the code that it has given up on over an error."""
     while _failed_codes:
-        set_code_exec_strategy(
-            _failed_codes.pop(), FrameExecStrategy(FrameAction.DEFAULT, FrameAction.DEFAULT)
-        )
+        look_again(_failed_codes.pop())
 
 
 def was_given_to_compile(code: CodeType) -> bool:

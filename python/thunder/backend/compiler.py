@@ -33,7 +33,7 @@ from thunder._torch.dynamo import TracingContext
 from thunder.backend.cache.guards import guard_settings
 from thunder.backend.cache.tracing import GraphCode, Traced, cacheable, tracing_cache
 from thunder.backend.capture import direct, mutation, streams, training, uninitialized
-from thunder.backend.capture.attention import attention_priority
+from thunder.backend.capture.attention import attention_priority, guard_sizes_of_attention
 from thunder.backend.capture.input_views import view_inputs_themselves
 from thunder.backend.capture.inputs import InputNames
 from thunder.backend.capture.layouts import eager_layouts
@@ -105,6 +105,7 @@ class GraphCompiler(Generic[_ReporterT]):
             self.reporter = self._new_reporter(module, inputs, self._executors, self._options)
             return streams.honoured(module, self._compile_part)
         warn_of_python_subgraphs(module)
+        guard_sizes_of_attention(module)
         trains_fused = (
             any(executor.name in ("cpu", "nvvm") for executor in self._executors)
             and torch.is_grad_enabled()

@@ -1,6 +1,7 @@
 """The score and mask functions of `flex_attention`, as regions of its callback."""
 
 import copy
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -13,16 +14,28 @@ from thunder.importer.values import Value, evaluate
 from thunder.importer.writer import FunctionWriter
 
 _ARGUMENTS = 9
+_POSITIONS = 4
 
 
-def _for_wide_scores(function: GraphModule) -> Graph:
-    """It was traced for scores of the query's dtype, but eager gives it at least f32."""
-    score = function.graph.find_nodes(op="placeholder")[0].meta["val"]
-    if score.dtype.itemsize >= torch.float32.itemsize:
-        return function.graph
+def _as_eager_calls_it(function: GraphModule, scalars: int) -> Graph:
+    """It was traced for i32 positions and the query's dtype. Eager gives i64, and at least f32."""
+
+    def widened(x: torch.Tensor) -> torch.Tensor:
+        least = torch.float32 if x.is_floating_point() else torch.int64
+        return x.to(torch.promote_types(x.dtype, least))
+
     graph: Graph = GraphModule(function, copy.deepcopy(function.graph)).graph
-    first = graph.find_nodes(op="placeholder")[0]
-    first.meta["val"] = evaluate(graph, torch.Tensor.float, [first], {})
+    for node in graph.find_nodes(op="placeholder")[:scalars]:
+        node.meta["val"] = evaluate(graph, widened, [node], {})
+    for node in graph.find_nodes(op="get_attr"):
+        constant = operator.attrgetter(str(node.target))(function)
+        if is_plain_tensor(constant) and constant.ndim == 0:
+            # A kernel can hold a number, where a tensor would have to be its operand.
+            keywords = {"dtype": constant.dtype, "device": constant.device}
+            with graph.inserting_before(node):
+                make = torch.ops.aten.scalar_tensor.default
+                node.replace_all_uses_with(graph.call_function(make, (constant.item(),), keywords))
+            graph.erase_node(node)
     for node in graph.nodes:
         if node.op == "call_function":
             node.meta["val"] = evaluate(graph, node.target, node.args, node.kwargs)
@@ -44,9 +57,10 @@ def attention_regions(
     if not (on_cpu and isinstance(score_mod, GraphModule) and isinstance(mask_mod, GraphModule)):
         return ""
 
-    def region(graph: Graph, captured: Sequence[Any], *, is_score: bool) -> str:
-        examples = [each.meta["val"] for each in graph.find_nodes(op="placeholder")]
-        examples = examples[: len(examples) - len(captured)]
+    def region(function: GraphModule, captured: Sequence[Any], *, is_score: bool) -> str:
+        count = _POSITIONS + is_score
+        graph = _as_eager_calls_it(function, count)
+        examples = [each.meta["val"] for each in graph.find_nodes(op="placeholder")[:count]]
         scalars = [out.new_value(out.types.of(each), each) for each in examples]
         copies = [out.new_value(each.type, each.example) for each in operands]
         inner = {each.name: own for each, own in zip(operands, copies, strict=True)}
@@ -71,7 +85,7 @@ def attention_regions(
         return out.region([*scalars, *copies], fill)
 
     try:
-        score = region(_for_wide_scores(score_mod), of_score, is_score=True)
-        return f" score {score} mask {region(mask_mod.graph, of_mask, is_score=False)}"
+        score = region(score_mod, of_score, is_score=True)
+        return f" score {score} mask {region(mask_mod, of_mask, is_score=False)}"
     except syntax.UnspellableError:
         return ""

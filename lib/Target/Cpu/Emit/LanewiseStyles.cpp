@@ -81,30 +81,46 @@ struct Tile {
   }
 };
 
-/// Copies an operand to scratch memory, contiguous along the vector axis, and has it read there.
-void turnOperand(PhaseEmitter &phase, NodeId id) {
-  const kernel::Plan &plan = phase.plan;
-  const kernel::Node &node = plan.nodes[id];
-  unsigned axis = phase.schedule.axis;
-  AxisSet others = node.axes & ~only(axis);
-  Expr pitch = ceilDiv(plan.extents[axis], kTilePadding) * kTilePadding;
-  Type element = memoryType(phase.ir.builder.getContext(), node.dtype);
-  Val memory = phase.reserveScratch(plan.count(others) * pitch * byteWidth(node.dtype));
-  auto place = [=, offset = plan.position(others) * pitch + kernel::axisVariable(axis)](
-                   Evaluator &at) { return advance(memory, element, at.index(offset)); };
-  Val zero = phase.ir.index(0);
-  phase.ir.loop(zero, phase.outside.index(plan.count(others)), 1, [&](Val line) {
-    phase.ir.loop(zero, phase.outside.index(plan.extents[axis]), 1, [&](Val position) {
-      Evaluator at = phase.outside;
-      at.bindLinear(others, line);
-      at.bind(axis, position);
-      store(place(at), at.fetch(id));
+/// A copy of an operand in the workspace, contiguous along the vector axis.
+class TurnedOperand {
+public:
+  /// Emits the phase that makes it.
+  TurnedOperand(Kernel &kernel, NodeId id) : id(id), dtype(kernel.plan.nodes[id].dtype) {
+    const kernel::Plan &plan = kernel.plan;
+    unsigned axis = kernel.schedule.axis;
+    AxisSet others = plan.nodes[id].axes & ~only(axis);
+    Expr pitch = ceilDiv(plan.extents[axis], kTilePadding) * kTilePadding;
+    Expr elements = plan.count(others) * pitch;
+    offset = kernel.workspace.reserve(elements * byteWidth(dtype)) +
+             (plan.position(others) * pitch + kernel::axisVariable(axis)) * byteWidth(dtype);
+    PhaseEmitter phase(kernel, plan.count(others), elements, plan.hints(elements) / 2);
+    phase.forEachTask([&](Evaluator &line, Val task) {
+      line.bindLinear(others, task);
+      phase.ir.loop(phase.ir.index(0), line.index(plan.extents[axis]), 1, [&](Val position) {
+        Evaluator at = line;
+        at.bind(axis, position);
+        store(place(phase, at), at.fetch(id));
+      });
     });
-  });
-  phase.outside.supply(id, [=, dtype = node.dtype](Evaluator &at) {
-    return fromMemory(load(place(at), element, at.lanes().count, at.lanes().mask), dtype);
-  });
-}
+  }
+
+  void standIn(PhaseEmitter &phase) const {
+    phase.outside.supply(id, [this, &phase](Evaluator &at) {
+      Type element = memoryType(phase.ir.builder.getContext(), dtype);
+      return fromMemory(load(place(phase, at), element, at.lanes().count, at.lanes().mask), dtype);
+    });
+  }
+
+private:
+  Val place(PhaseEmitter &phase, Evaluator &at) const {
+    return advance(phase.workspaceAt(0), phase.ir.builder.getI8Type(), at.index(offset));
+  }
+
+  NodeId id;
+  DType dtype;
+  /// In bytes.
+  Expr offset;
+};
 
 /// Reduces the static `axes` in nested loops, of which the last is unrolled if it is short.
 Vals reduceNested(PhaseEmitter &phase, const Pass &pass, Evaluator &at, ArrayRef<unsigned> axes,
@@ -135,10 +151,13 @@ void emitLanewise(Kernel &kernel, AxisSet axes, unsigned axis, const Expr &eleme
                   llvm::function_ref<void(PhaseEmitter &, Evaluator &)> body) {
   AxisSet outer = axes & ~only(axis);
   Expr tasks = axes == 0 ? 1 : kernel.plan.count(outer) * VectorLoop::numChunks(kernel, axis);
-  PhaseEmitter phase(kernel, tasks, elements, nanoseconds);
+  SmallVector<TurnedOperand> turned;
   if (kernel.schedule.style == Style::Columns)
     for (NodeId id : turnedLoads(kernel.plan, axis))
-      turnOperand(phase, id);
+      turned.emplace_back(kernel, id);
+  PhaseEmitter phase(kernel, tasks, elements, nanoseconds);
+  for (const TurnedOperand &operand : turned)
+    operand.standIn(phase);
   phase.forEachTask([&](Evaluator &evaluator, Val task) {
     if (axes == 0)
       return body(phase, evaluator);

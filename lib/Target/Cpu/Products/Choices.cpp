@@ -27,6 +27,11 @@ std::optional<std::string> whyProcessorLoses(const codegen::Processor &processor
   return std::nullopt;
 }
 
+/// On Intel's processors MKL is near the limit once it has enough rows to pay for its packing.
+bool hasTunedLibraries(const codegen::Processor &processor) {
+  return !processor.name().starts_with("znver") && processor.has("avx512f");
+}
+
 bool isDepthwise(const ProductShape &convolution) { return convolution.depth == convolution.taps; }
 
 } // namespace
@@ -41,6 +46,10 @@ ProductChoice chooseForm(const ProductShape &product) {
   if (product.groups > 1 && filters < kFewestLanes &&
       (product.isTransposed || !isDepthwise(product)))
     return "the library is faster for so few filters to a group";
+  // All the windows go through memory.
+  constexpr double kMostOverlap = 4;
+  if (product.overlap > kMostOverlap)
+    return "the library is faster where so many windows overlap";
   if (product.isChannelsLast)
     return ProductForm::Matmul;
   if (product.dtype != DType::F32 || product.isTransposed || !product.isContiguous)
@@ -63,9 +72,7 @@ std::optional<std::string> whyLibraryMultiplies(Operation *matmul) {
   if (std::optional<std::string> reason =
           whyProcessorLoses(*processor, tensorType(matmul->getOperand(0)).getDtype(), shorter))
     return reason;
-  // On Intel's processors MKL is near the limit once it has enough rows to pay for its packing.
-  bool isTuned = !processor->name().starts_with("znver") && processor->has("avx512f");
-  if (isTuned && (shorter > 256 || !resolveView(matmul->getOperand(1))))
+  if (hasTunedLibraries(*processor) && (shorter > 256 || !resolveView(matmul->getOperand(1))))
     return "the library is as fast for so large a product";
   return std::nullopt;
 }
@@ -106,7 +113,8 @@ std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines)
                  terms};
 }
 
-double gainOfChannelsLast(const ProductShape &convolution, double count, double weights) {
+std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &convolution,
+                                         double count, double weights) {
   // Nanoseconds for each element, on an AMD EPYC.
   constexpr double kGatherWindow = 0.15;
   constexpr double kTurnWeight = 0.5;
@@ -114,9 +122,20 @@ double gainOfChannelsLast(const ProductShape &convolution, double count, double 
   auto places = count * double(convolution.columns.constantTerm());
   auto depth = double(convolution.depth.constantTerm());
   auto taps = double(convolution.taps.constantTerm());
+  llvm::Expected<const codegen::Processor &> processor = findProcessor(op);
+  if (!processor || !(convolution.dtype == DType::F32 || isHalf(convolution.dtype))) {
+    llvm::consumeError(processor.takeError());
+    return std::nullopt;
+  }
+  ProductChoice choice = chooseForm(convolution);
+  bool isOurs = choice == ProductChoice(ProductForm::Sum) ||
+                (choice == ProductChoice(ProductForm::Matmul) && !hasTunedLibraries(*processor));
+  // The library makes a sequence contiguous again.
+  if (!isOurs && tensorType(op->getResult(0)).getRank() == 3)
+    return std::nullopt;
   ProductShape usual = convolution;
   usual.isChannelsLast = false;
-  if (std::holds_alternative<std::string>(chooseForm(usual)))
+  if (!isOurs || std::holds_alternative<std::string>(chooseForm(usual)))
     return places * (double(convolution.rows.constantTerm()) + depth / taps) * kLibraryReorder -
            weights * kLibraryReorder / 2;
   return (taps == 1 ? 0 : places * depth * kGatherWindow) - weights * kTurnWeight;

@@ -13,6 +13,7 @@ std::optional<std::string> whyLibraryMultiplies(Operation *matmul);
 std::optional<std::string> whyLibraryAttends(Operation *attention);
 /// As the methods of `TargetBackend` with these names.
 std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines);
-double gainOfChannelsLast(const ProductShape &convolution, double count, double weights);
+std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &convolution,
+                                         double count, double weights);
 
 } // namespace thunder::cpu

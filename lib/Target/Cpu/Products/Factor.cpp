@@ -52,7 +52,8 @@ int64_t findRun(const Plan &plan, const Factor &factor, ArrayRef<NodeId> nodes,
 
 /// For a load, perhaps amid zeros. It may stay `Computed`.
 void describeLoad(const Plan &plan, Factor &factor, ArrayRef<NodeId> nodes,
-                  std::optional<unsigned> lineAxis, unsigned depthAxis, unsigned terms) {
+                  std::optional<unsigned> lineAxis, unsigned depthAxis, unsigned terms,
+                  bool isWide) {
   const Node &load = plan.nodes[factor.load];
   const Expr &offset = load.exprs[0];
   bool isLoad = factor.load == factor.value;
@@ -72,12 +73,12 @@ void describeLoad(const Plan &plan, Factor &factor, ArrayRef<NodeId> nodes,
     factor.holdsWords = fillsWords && (terms == 1 || (deep == 1 && mod(*across, terms) == 0));
     factor.cost = factor.holdsWords ? 0 : 1;
   } else if (int64_t run = findRun(plan, factor, nodes, depthAxis);
-             run != 0 && fillsWords && run % terms == 0) {
+             run != 0 && fillsWords && run % terms == 0 && (!isWide || run % kPrologueLanes == 0)) {
     factor.form = Factor::Form::Runs;
     factor.run = run / terms;
     factor.across = kFarApart;
-    factor.deep = 1;
-  } else if (isLoad && load.dtype == DType::F32 && lineAxis &&
+    factor.deep = run % kPrologueLanes == 0 ? 1 : kFarApart;
+  } else if (isWide && isLoad && load.dtype == DType::F32 && lineAxis &&
              llvm::none_of(offset.terms(), [&](const Expr::Term &term) {
                return varies(Expr(term), *lineAxis) && varies(Expr(term), depthAxis);
              })) {
@@ -106,8 +107,8 @@ void describePrologue(const Plan &plan, Factor &factor, ArrayRef<NodeId> nodes,
 
 } // namespace
 
-Factor Factor::of(const Plan &plan, NodeId value, std::optional<unsigned> lineAxis,
-                  unsigned terms) {
+Factor Factor::of(const Plan &plan, NodeId value, std::optional<unsigned> lineAxis, unsigned terms,
+                  bool isWide) {
   unsigned depthAxis = llvm::countr_zero(plan.reduced);
   SmallVector<NodeId> nodes = kernel::nodesOfFactor(plan, value);
   auto bytesOf = [&](NodeId id) {
@@ -119,7 +120,7 @@ Factor Factor::of(const Plan &plan, NodeId value, std::optional<unsigned> lineAx
   Factor factor{.value = value, .load = *std::ranges::max_element(nodes, {}, bytesOf)};
   factor.bytes = int64_t(byteWidth(plan.nodes[factor.load].dtype)) * terms;
   if (kernel::loadAmidZeros(plan, value))
-    describeLoad(plan, factor, nodes, lineAxis, depthAxis, terms);
+    describeLoad(plan, factor, nodes, lineAxis, depthAxis, terms, isWide);
   if (factor.form == Form::Computed)
     describePrologue(plan, factor, nodes, lineAxis, depthAxis);
   return factor;

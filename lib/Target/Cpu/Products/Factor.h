@@ -17,7 +17,7 @@ inline constexpr unsigned kPackedLines = 32;
 /// as the microkernel has terms. Its *lines* are the positions along its own side of the result.
 struct Factor {
   static Factor of(const kernel::Plan &plan, kernel::NodeId value, std::optional<unsigned> lineAxis,
-                   unsigned terms);
+                   unsigned terms, bool isWide);
 
   /// A load, a load amid zeros, or the last node of a prologue.
   kernel::NodeId value;

@@ -19,7 +19,7 @@ void joinRows(ProductLayout &layout) {
   for (const Product &product : layout.products) {
     shared &= ~plan.nodes[product.wide.value].axes;
     hasRuns |= product.tall.form == Factor::Form::Runs;
-    if (product.tall.deep != 1)
+    if (product.tall.deep != 1 && product.tall.form != Factor::Form::Runs)
       return;
   }
   if (shared == 0 || (layout.turnsResults && !hasRuns))
@@ -54,9 +54,9 @@ std::optional<ProductLayout> ProductLayout::of(const Plan &plan, const Schedule 
       bool fits = microkernel.exists() && (plan.nodes[tall].axes & only(schedule.axis)) == 0 &&
                   (plan.nodes[wide].axes & layout.rowAxes) == 0;
       if (fits)
-        layout.products.push_back({sum, Factor::of(plan, tall, rowAxis, schedule.terms),
-                                   Factor::of(plan, wide, schedule.axis, schedule.terms),
-                                   microkernel});
+        layout.products.push_back(
+            {sum, Factor::of(plan, tall, rowAxis, schedule.terms, /*isWide=*/false),
+             Factor::of(plan, wide, schedule.axis, schedule.terms, /*isWide=*/true), microkernel});
       return fits;
     };
     ArrayRef<NodeId> operands = plan.nodes[sum].operands;

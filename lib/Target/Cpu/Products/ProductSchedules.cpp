@@ -26,6 +26,8 @@ constexpr double kVectorFma = 0.19;
 constexpr double kCopy = 0.06;
 constexpr double kTurn = 0.14;
 constexpr double kGather = 0.5;
+// The same where each element's place takes divisions.
+constexpr double kLocate = 2;
 constexpr double kTileUpdate = 0.04;
 constexpr double kTileStart = 6;
 constexpr double kLaneSum = 0.7;
@@ -83,12 +85,13 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
   auto making = [&](const Factor &factor, unsigned hidden) {
     return (std::max(factor.cost, hidden) - hidden) * s.terms * kVectorFma / s.tailLanes;
   };
-  double tallPacking =
-      !layout.packs(product.tall)
-          ? 0
-          : tall * (making(product.tall, kHiddenInCopy) + (product.tall.deep == 1     ? kCopy
-                                                           : product.tall.across == 1 ? kTurn
-                                                                                      : kGather));
+  auto gathering = [](const Factor &of) { return of.form == Form::Strided ? kGather : kLocate; };
+  double tallPacking = !layout.packs(product.tall)
+                           ? 0
+                           : tall * (making(product.tall, kHiddenInCopy) +
+                                     (product.tall.deep == 1     ? kCopy
+                                      : product.tall.across == 1 ? kTurn
+                                                                 : gathering(product.tall)));
   if (s.style != Style::Panels) {
     double work =
         s.style == Style::Dots ? 1.2 * arithmetic + padded * kLaneSum : 1.1 * arithmetic + updates;
@@ -97,7 +100,9 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
     return std::max(work, wideFetch) + tallFetch + tallPacking;
   }
   bool isTurned = product.wide.deep == 1 || product.wide.form == Form::Gathered;
-  double packing = wide * (product.wide.across == 1 ? kCopy : isTurned ? kTurn : kGather);
+  double packing = wide * (product.wide.across == 1 ? kCopy
+                           : isTurned               ? kTurn
+                                                    : gathering(product.wide));
   // Prefetching hides the wait for long lines, and little of that for a strip's short ones.
   double waiting = wideFetch * (product.wide.across == 1 ? 0.5 : 0.7);
   if (layout.findsPanels(product.wide))

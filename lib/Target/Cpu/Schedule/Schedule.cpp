@@ -94,10 +94,13 @@ bool rereadsInputs(const Plan &plan) {
 /// Whether rows are so short that it pays to give each a lane, and no load has to gather for that.
 bool hasShortSharedRows(const Plan &plan) {
   constexpr double kLongest = 128;
+  // So many pay for the copy.
+  constexpr double kFewestUses = 64;
   unsigned across = lastOf(plan.kept());
   SmallVector<NodeId> turned = turnedLoads(plan, across);
   return plan.hints(plan.count(plan.reduced)) <= kLongest && !turned.empty() &&
          plan.hints(plan.extents[across]) >= kFewRows &&
+         plan.hints(plan.count(plan.kept() & ~only(across))) >= kFewestUses &&
          llvm::all_of(llvm::enumerate(plan.nodes),
                       [&](const auto &each) {
                         const auto &[id, node] = each;
@@ -204,7 +207,7 @@ unsigned chooseLookahead(const Plan &plan, const Schedule &schedule) {
 }
 
 SmallVector<NodeId> turnedLoads(const Plan &plan, unsigned axis) {
-  // Such a copy stays in the L2 cache, and each thread makes its own.
+  // Such a copy stays in the L2 cache.
   constexpr double kMostElements = 64 * 1024;
   constexpr double kFewestUses = 16;
   return llvm::filter_to_vector(unguardedLoads(plan), [&](NodeId id) {

@@ -23,7 +23,8 @@ def runs_in_python(node: Node) -> bool:
     if not isinstance(node.target, HigherOrderOperator):
         return False
     if node.target.name() == _FLEX:
-        return not node.all_input_nodes[0].meta["example_value"].is_cpu
+        known = node.all_input_nodes[0].meta
+        return not getattr(known.get("example_value", known.get("val")), "is_cpu", True)
     return node.target.name() in _RUN_IN_PYTHON
 
 

@@ -40,11 +40,11 @@ def _executor_names(executors: Sequence[Executor | str] | None) -> list[str]:
     return [executor.name for executor in resolved if executor.name in _C.executors()]
 
 
-def _refuse_callbacks(module: _C.Module) -> None:
+def _refuse_callbacks(module: _C.Module, but: str | None = None) -> None:
     places = [
         f"{op.target!r}" + (f" ({op.file}:{op.line})" if op.file else "")
         for op in module.operations()
-        if op.name == "thunder.callback"
+        if op.name == "thunder.callback" and op.target.rstrip("0123456789") != but
     ]
     if places:
         raise _C.CompileError(
@@ -129,8 +129,10 @@ def _build(captured: Captured, target: _Target, computed: Collection[int]) -> _B
         captured.module, "computation", captured.names, captured.conditions, computed
     )
     module = _C.Module(imported.text, "computation")
-    _refuse_callbacks(module)
+    # A kernel may yet replace `flex_attention`.
+    _refuse_callbacks(module, but="flex_attention")
     tunings = _compile(module, imported.text, target)
+    _refuse_callbacks(module)
     inputs = captured.module.graph.find_nodes(op="placeholder")
     weights = {
         at: captured.weights[node.name]

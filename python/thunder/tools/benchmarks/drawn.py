@@ -47,7 +47,9 @@ def _drawn(seed: int, rows: int) -> Example:
     longest = max(rows * _ELEMENTS_FOR_EACH_ROW // math.prod(sizes), 2)
     sizes.insert(draw.choice([0, 0, len(sizes)]), longest)
     pair = draw.choice(_PAIRS)
-    (first, one), (second, other) = [(draw.choice(_ALONG), draw.randrange(len(sizes))) for _ in "12"]
+    (first, one), (second, other) = [
+        (draw.choice(_ALONG), draw.randrange(len(sizes))) for _ in "12"
+    ]
 
     def function(a: Tensor, b: Tensor) -> Tensor:
         return second(first(pair(a, b), one), other)
