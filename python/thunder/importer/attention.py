@@ -31,7 +31,7 @@ def _as_eager_calls_it(function: GraphModule, scalars: int) -> Graph:
         constant = operator.attrgetter(str(node.target))(function)
         if is_plain_tensor(constant) and constant.ndim == 0:
             # A kernel can hold a number, where a tensor would have to be its operand.
-            keywords = {"dtype": constant.dtype, "device": constant.device}
+            keywords: dict[str, Any] = {"dtype": constant.dtype, "device": constant.device}
             with graph.inserting_before(node):
                 make = torch.ops.aten.scalar_tensor.default
                 node.replace_all_uses_with(graph.call_function(make, (constant.item(),), keywords))

@@ -6,6 +6,7 @@ own kernel needs to know which sizes are equal.
 
 import contextlib
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.fx import GraphModule, Node
@@ -56,7 +57,7 @@ def _examples_of_attention(node: Node) -> list[torch.Tensor]:
         return []
     names = ("query", "key", "value")
     given = dict(zip(names, node.args, strict=False)) | dict(node.kwargs)
-    found = [getattr(given.get(name), "meta", {}).get("example_value") for name in names]
+    found: list[Any] = [getattr(given.get(name), "meta", {}).get("example_value") for name in names]
     fits = all(
         isinstance(x, torch.Tensor) and x.is_cpu and x.ndim == 4 and not x.is_nested for x in found
     )
