@@ -1,4 +1,5 @@
-// `scaled_dot_product_attention` on the CPU and `flex_attention`, as `prims.attention`.
+// `scaled_dot_product_attention` on the CPU, its gradient and `flex_attention`, as
+// `prims.attention`.
 
 #include "Attention.h"
 
@@ -9,6 +10,8 @@
 
 namespace thunder::decomposition {
 namespace {
+
+using Attending = Builder::Attending;
 
 constexpr int64_t kRank = 4;
 constexpr size_t kPositions = prims::AttentionOp::kPositions;
@@ -34,7 +37,8 @@ Results attend(Tensors operands, Builder::Function score, Builder::Function mask
   Tensor query = operands[0];
   for (int64_t shared : {1, 2})
     operands[shared] = forEachHeadOf(query, operands[shared]);
-  Tensor whole = query.builder().attention(operands, score, mask, statistics);
+  Tensor whole = query.builder().attention(operands, score, mask,
+                                           statistics ? Attending::Statistics : Attending::Means);
   ArrayRef<Expr> rows = query.sizes().drop_back();
   const Expr &columns = operands[2].sizes().back();
   auto statistic = [&](int64_t at) {
@@ -45,45 +49,120 @@ Results attend(Tensors operands, Builder::Function score, Builder::Function mask
           statistic(0)};
 }
 
-Results scaledDotProduct(const TorchOp &op) {
-  require(op.real("dropout_p") == 0, "'dropout_p' is not zero");
-  Tensors operands = {op.tensor("query"), op.tensor("key"), op.tensor("value")};
-  require(llvm::all_of(operands, [](Tensor each) { return each.rank() == kRank; }),
-          "an operand has the wrong rank");
-  const Expr &depth = operands[0].sizes().back();
-  require(operands[2].sizes().back() == depth, "its values may differ in size from its keys");
-  if (op.has("attn_mask")) {
-    Tensor bias = op.tensor("attn_mask");
-    require((bias.rank() == 2 || bias.rank() == kRank) && computeDtype(bias.dtype()) == DType::F32,
-            "'attn_mask' has the wrong rank or dtype");
-    operands.push_back(
-        broadcastTo(bias, replaceDim(operands[0].sizes(), kRank - 1, operands[1].sizes()[2])));
-  }
-  // These are the positions, and then the bias if there is one.
-  auto biasAt = [&](ArrayRef<Tensor> arguments) {
-    return op.builder
-        .index(arguments.back(), arguments.take_front(kPositions), Dims(kRank, -1), std::nullopt)
-        .widened();
-  };
-  auto score = [&](ArrayRef<Tensor> arguments) {
-    Tensor scaled =
-        op.has("scale")
-            ? arguments[0] * op.real("scale")
-            : arguments[0] * rsqrt(op.builder.number(depth).to(DType::F64)).to(DType::F32);
-    return op.has("attn_mask") ? scaled + biasAt(arguments.drop_front()) : scaled;
-  };
-  auto mask = [&](ArrayRef<Tensor> arguments) {
-    Tensor sees = op.has("attn_mask") ? biasAt(arguments) != -INFINITY : Tensor();
-    if (!op.flag("is_causal"))
-      return sees ? sees : op.builder.full({}, 1.0, DType::Bool);
-    Tensor isPast = arguments[3] <= arguments[2];
-    return sees ? sees & isPast : isPast;
-  };
-  bool statistics = op.resultCount() > 1 && !op.result(1).use_empty();
-  Results results = attend(operands, score, mask, statistics);
-  // Eager's backward wants 0 for a query that sees nothing.
-  return {results[0], statistics ? where(results[1] == -INFINITY, 0, results[1]) : results[1]};
+Tensor lookUp(Tensor table, ArrayRef<Tensor> positions) {
+  return table.builder()
+      .index(table, positions, Dims(positions.size(), -1), std::nullopt)
+      .widened();
 }
+
+/// A transposed copy, in which what `table` repeats is stored once.
+Tensor turned(Tensor table) {
+  for (auto [dim, stride] : llvm::enumerate(table.type().getStrides()))
+    if (stride == 0)
+      table = Window{int64_t(dim), 0, 1}.read(table);
+  int64_t rank = table.rank();
+  return table.builder().laidOut(moveDim(table, rank - 1, rank - 2), dimRange(0, rank));
+}
+
+/// What the operator and its gradient share. The functions take the positions of the batch, head,
+/// query and key, and then the captured tensors, of which the bias is the last.
+class ScaledDotProduct {
+public:
+  explicit ScaledDotProduct(const TorchOp &op)
+      : op(op), query(op.tensor("query")), key(op.tensor("key")), value(op.tensor("value")) {
+    require(op.real("dropout_p") == 0, "'dropout_p' is not zero");
+    require(query.rank() == kRank && key.rank() == kRank && value.rank() == kRank,
+            "an operand has the wrong rank");
+    require(value.sizes().back() == query.sizes().back(),
+            "its values may differ in size from its keys");
+    bias = op.optionalTensor("attn_mask");
+    require(!bias || ((bias.rank() == 2 || bias.rank() == kRank) &&
+                      computeDtype(bias.dtype()) == DType::F32),
+            "'attn_mask' has the wrong rank or dtype");
+  }
+
+  Results forward() const {
+    bool statistics = op.resultCount() > 1 && !op.result(1).use_empty();
+    Results results = attend(
+        withBias({query, key, value}),
+        [&](ArrayRef<Tensor> arguments) { return score(arguments[0], arguments.drop_front()); },
+        [&](ArrayRef<Tensor> arguments) { return sees(arguments); }, statistics);
+    // Eager's backward wants 0 for a query that sees nothing.
+    return {results[0], statistics ? where(results[1] == -INFINITY, 0, results[1]) : results[1]};
+  }
+
+  /// Each gradient is a sum over the keys or the queries, whose weights are worked out again.
+  Results backward() {
+    Tensor grad = op.tensor("grad_out");
+    Tensor out = op.tensor("out");
+    Tensor logarithms = op.tensor("logsumexp");
+    require(grad.sizes() == query.sizes() && out.sizes() == query.sizes() &&
+                logarithms.sizes() == query.sizes().drop_back(),
+            "the gradient may differ in sizes from the output");
+    Tensor keys = forEachHeadOf(query, key);
+    Tensor values = forEachHeadOf(query, value);
+    logarithms = op.builder.laidOut(logarithms.to(DType::F32), {0, 1, 2});
+    Tensor means = Reduction(grad, kRank - 1).sum(grad.widened() * out.widened());
+
+    auto sum = [&](Tensors operands, Attending form) {
+      operands.append({logarithms, means});
+      size_t products = form == Attending::Paired ? 2 : 1;
+      auto weigh = [&](ArrayRef<Tensor> arguments) {
+        ArrayRef<Tensor> at = arguments.drop_front(products);
+        ArrayRef<Tensor> ofRows = at.drop_back(bias ? 1 : 0).take_back(2);
+        Tensors row = {at[0], at[1], at[isTurned ? 3 : 2]};
+        Tensor share = exp(score(arguments[0], at) - lookUp(ofRows[0], row));
+        return products == 1 ? share : share * (arguments[1] - lookUp(ofRows[1], row));
+      };
+      return op.builder.attention(
+          withBias(operands), weigh, [&](ArrayRef<Tensor> at) { return sees(at); }, form);
+    };
+    Tensor ofQuery = scaled(sum({query, keys, keys, grad, values}, Attending::Paired));
+    isTurned = true;
+    if (bias)
+      bias = turned(bias);
+    Tensor ofKeys = scaled(sum({keys, query, query, values, grad}, Attending::Paired));
+    return {ofQuery, overGroups(ofKeys), overGroups(sum({keys, query, grad}, Attending::Plain))};
+  }
+
+private:
+  Tensors withBias(Tensors operands) const {
+    if (bias)
+      operands.push_back(
+          broadcastTo(bias, replaceDim(operands[0].sizes(), kRank - 1, operands[1].sizes()[2])));
+    return operands;
+  }
+  Tensor scaled(Tensor x) const {
+    return op.has("scale")
+               ? x * op.real("scale")
+               : x * rsqrt(op.builder.number(query.sizes().back()).to(DType::F64)).to(DType::F32);
+  }
+  Tensor biasAt(ArrayRef<Tensor> at) const { return lookUp(at.back(), at.take_front(kPositions)); }
+  Tensor score(Tensor product, ArrayRef<Tensor> at) const {
+    return bias ? scaled(product) + biasAt(at) : scaled(product);
+  }
+  Tensor sees(ArrayRef<Tensor> at) const {
+    Tensor isOpen = bias ? biasAt(at) != -INFINITY : Tensor();
+    if (!op.flag("is_causal"))
+      return isOpen ? isOpen : op.builder.full({}, 1.0, DType::Bool);
+    Tensor isPast = isTurned ? at[2] <= at[3] : at[3] <= at[2];
+    return isOpen ? isOpen & isPast : isPast;
+  }
+  /// The reverse of `forEachHeadOf`.
+  Tensor overGroups(Tensor each) const {
+    ArrayRef<Expr> own = key.sizes();
+    require(own[0] == each.sizes()[0], "its keys may differ in batch from its queries");
+    if (each.sizes() == own)
+      return each;
+    each = reshape(each, replaceDim(own, 1, {own[1], floorDiv(query.sizes()[1], own[1])}));
+    return Reduction(each, 2).sum(each);
+  }
+
+  const TorchOp &op;
+  Tensor query, key, value, bias;
+  /// Whether the keys stand in the place of the queries, and the queries in theirs.
+  bool isTurned = false;
+};
 
 } // namespace
 
@@ -120,7 +199,10 @@ Results flexAttention(Builder &builder, CallbackOp call) {
 }
 
 void addAttention(Table &table) {
-  table.add("_scaled_dot_product_flash_attention_for_cpu", scaledDotProduct);
+  table.add("_scaled_dot_product_flash_attention_for_cpu",
+            [](const TorchOp &op) { return ScaledDotProduct(op).forward(); });
+  table.add("_scaled_dot_product_flash_attention_for_cpu_backward",
+            [](const TorchOp &op) { return ScaledDotProduct(op).backward(); });
 }
 
 } // namespace thunder::decomposition

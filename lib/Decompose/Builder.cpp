@@ -284,14 +284,16 @@ Tensor Builder::laidOut(Tensor a, ArrayRef<int64_t> order) {
 }
 
 Tensor Builder::attention(ArrayRef<Tensor> operands, Function score, Function mask,
-                          bool statistics) {
+                          Attending form) {
   using prims::AttentionOp;
+  bool statistics = form == Attending::Statistics;
+  bool isPaired = form == Attending::Paired;
   ArrayRef<Tensor> captured = operands.drop_front(3);
   Exprs sizes(operands[0].sizes());
   sizes.back() = operands[2].sizes().back() + (statistics ? AttentionOp::kStatistics : 0);
-  auto op =
-      AttentionOp::create(builder, location, typeOf(sizes, DType::F32), operands[0].value(),
-                          operands[1].value(), operands[2].value(), valuesOf(captured), statistics);
+  auto op = AttentionOp::create(builder, location, typeOf(sizes, DType::F32), operands[0].value(),
+                                operands[1].value(), operands[2].value(), valuesOf(captured),
+                                statistics, isPaired || form == Attending::Plain, isPaired);
   auto fill = [&](mlir::Region &region, SmallVector<Type> types, Function function) {
     types.append(AttentionOp::kPositions, typeOf({}, DType::I64));
     llvm::append_range(types, op.getCaptured().getTypes());
@@ -311,7 +313,7 @@ Tensor Builder::attention(ArrayRef<Tensor> operands, Function score, Function ma
                 "a function of it does more than to compute an element");
     }
   };
-  fill(op.getScore(), {typeOf({}, DType::F32)}, score);
+  fill(op.getScore(), SmallVector<Type>(op.countProducts(), typeOf({}, DType::F32)), score);
   fill(op.getMask(), {}, mask);
   return adopt(op);
 }

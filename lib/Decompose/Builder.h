@@ -78,7 +78,8 @@ public:
   Tensor laidOut(Tensor a, ArrayRef<int64_t> order);
   /// It takes the arguments of a region of `prims.attention`, and gives what that yields.
   using Function = llvm::function_ref<Tensor(ArrayRef<Tensor>)>;
-  Tensor attention(ArrayRef<Tensor> operands, Function score, Function mask, bool statistics);
+  enum class Attending : uint8_t { Means, Statistics, Plain, Paired };
+  Tensor attention(ArrayRef<Tensor> operands, Function score, Function mask, Attending form);
   /// What a region of torch ops yields for these arguments. Those that it leaves unused may be
   /// absent.
   Tensor inlined(mlir::Region &function, ArrayRef<Tensor> arguments);

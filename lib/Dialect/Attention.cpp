@@ -16,19 +16,20 @@ bool isScalar(Type type, llvm::function_ref<bool(DType)> accepts) {
 /// A prim's function is `strict` about dtypes, where a callback's are converted.
 LogicalResult verifyFunction(Operation *op, unsigned number, ValueRange captured, bool strict) {
   bool isScore = number == 0;
+  size_t products = !isScore ? 0 : strict ? cast<AttentionOp>(op).countProducts() : 1;
   auto fail = [&] { return op->emitOpError() << "needs a " << (isScore ? "score" : "mask"); };
   if (!op->getRegion(number).hasOneBlock())
     return fail() << " of one block";
   mlir::Block &body = op->getRegion(number).front();
   SmallVector<Type> types(body.getArgumentTypes());
-  size_t scalars = AttentionOp::kPositions + (isScore ? 1 : 0);
+  size_t scalars = AttentionOp::kPositions + products;
   if (types.size() < scalars ||
       !llvm::equal(ArrayRef(types).drop_front(scalars), captured.getTypes()))
     return fail() << " that takes " << scalars << " scalars and then what the op captures";
   auto isScoreDtype = [&](DType dtype) { return !strict || dtype == DType::F32; };
   auto isPosition = [&](DType dtype) { return strict ? dtype == DType::I64 : isExact(dtype); };
   for (size_t at : llvm::seq(scalars))
-    if (!(isScore && at == 0 ? isScalar(types[at], isScoreDtype) : isScalar(types[at], isPosition)))
+    if (!(at < products ? isScalar(types[at], isScoreDtype) : isScalar(types[at], isPosition)))
       return fail() << " that takes 0-d tensors: an f32 product, if any, and i64 positions";
   auto yield = body.empty() ? nullptr : dyn_cast<YieldOp>(body.back());
   if (!yield || yield.getNumOperands() != 1 ||
@@ -73,6 +74,16 @@ LogicalResult AttentionOp::verify() {
       query.getSizes().back() != key.getSizes().back() ||
       key.getSizes().drop_back() != value.getSizes().drop_back())
     return emitOpError() << "needs the sizes [B, H, L, D], [B, H, S, D] and [B, H, S, E]";
+  if (getPlain() ? getStatistics() : getPaired())
+    return emitOpError() << "must be plain to be paired, and then has no statistics";
+  auto isLike = [&](size_t at, TensorType model) {
+    return at < getCaptured().size() &&
+           tensorType(getCaptured()[at]).getSizes() == model.getSizes() &&
+           tensorType(getCaptured()[at]).getDtype() == model.getDtype();
+  };
+  if (getPaired() && !(isLike(0, query) && isLike(1, key)))
+    return emitOpError()
+           << "is paired, and so must first capture tensors like its query and its key";
   Exprs sizes(query.getSizes());
   sizes.back() = value.getSizes().back() + (getStatistics() ? kStatistics : 0);
   if (getType().getSizes() != ArrayRef<Expr>(sizes) || getType().getDtype() != DType::F32)

@@ -12,12 +12,14 @@ using prims::AttentionOp;
 
 Attention::Attention(const Plan &plan) {
   SmallVector<NodeId> reductions = plan.reductionsOver(plan.reduced);
-  products = reductions.front();
-  result = reductions.back();
-  const Node &first = plan.nodes[products];
+  result = reductions.pop_back_val();
+  const Node &first = plan.nodes[reductions.front()];
   const Node &last = plan.nodes[result];
-  query = first.operands[0];
-  key = first.operands[1];
+  AxisSet ofKeys = 0;
+  for (NodeId sum : reductions) {
+    products.push_back({sum, plan.nodes[sum].operands[0], plan.nodes[sum].operands[1]});
+    ofKeys |= plan.nodes[products.back().key].axes;
+  }
   score = last.operands[0];
   mask = last.operands[1];
   value = last.operands[2];
@@ -25,11 +27,12 @@ Attention::Attention(const Plan &plan) {
   keyAxis = llvm::countr_zero(plan.reduced & ~first.reduced);
   columnAxis = last.source;
   AxisSet others = plan.kept() & ~only(columnAxis);
-  batch = others & (plan.nodes[key].axes | plan.nodes[value].axes);
+  batch = others & (ofKeys | plan.nodes[value].axes);
   rows = others & ~batch;
   auto op = cast<AttentionOp>(last.op);
   valueColumns = op.getValue().getType().getSizes().back();
   hasStatistics = op.getStatistics();
+  isPlain = op.getPlain();
 }
 
 bool Plan::attends() const {
@@ -69,16 +72,24 @@ NodeId NodeBuilder::attention(Operation *op, const Exprs &index) {
   Node node{.kind = Node::Kind::Reduce, .dtype = DType::F32, .op = op};
   node.source = column.asAtom()->id;
   node.reduced = axesOf(depth);
-  node.operands = {element(attend.getQuery(), {batch, head, row, depth}),
-                   element(attend.getKey(), {batch, head, key, depth})};
-  SmallVector<NodeId> scalars = {add(node)};
-  plan.nodes.back().axes &= ~axesOf(column);
+  SmallVector<NodeId> products;
+  auto multiply = [&](Value queries, Value keys) {
+    node.operands = {element(queries, {batch, head, row, depth}),
+                     element(keys, {batch, head, key, depth})};
+    products.push_back(add(node));
+    plan.nodes.back().axes &= ~axesOf(column);
+  };
+  multiply(attend.getQuery(), attend.getKey());
+  if (attend.getPaired())
+    multiply(attend.getCaptured()[0], attend.getCaptured()[1]);
+  SmallVector<NodeId> scalars = products;
   for (const Expr &place : {batch, head, row, key})
     scalars.push_back(position(DType::I64, place));
   node.reduced = placement.reduced;
   node.operands = {apply(attend.getScore(), scalars),
-                   apply(attend.getMask(), ArrayRef(scalars).drop_front()),
-                   element(attend.getValue(), {batch, head, key, column}), scalars.front()};
+                   apply(attend.getMask(), ArrayRef(scalars).drop_front(products.size())),
+                   element(attend.getValue(), {batch, head, key, column})};
+  node.operands.append(products);
   return add(std::move(node));
 }
 

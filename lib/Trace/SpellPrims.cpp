@@ -84,8 +84,10 @@ std::string checkArgument(std::optional<IndexCheck> check) {
 std::string spellFunction(mlir::Block &body) {
   Names names;
   Modules modules;
-  constexpr StringRef kScalars[] = {"score", "batch", "head", "q_idx", "kv_idx"};
-  ArrayRef<StringRef> scalars = ArrayRef(kScalars).drop_front(body.getParent()->getRegionNumber());
+  SmallVector<StringRef> scalars = {"batch", "head", "q_idx", "kv_idx"};
+  if (body.getParent()->getRegionNumber() == 0)
+    scalars.insert(scalars.begin(), cast<prims::AttentionOp>(body.getParentOp()).countProducts(),
+                   "score");
   for (auto [at, argument] : llvm::enumerate(body.getArguments()))
     names.nameInput(argument, at < scalars.size() ? scalars[at] : "captured");
   Arguments steps;
@@ -116,13 +118,16 @@ Arguments argumentsOf(Operation *prim, const Arguments &operands) {
                    : Arguments{operands[0] + widen, operands[1] + widen};
       },
       [&](AttentionOp op) {
-        return Arguments{operands[0],
-                         operands[1],
-                         operands[2],
-                         list(ArrayRef(operands).drop_front(3)),
-                         "score=" + spellFunction(op.getScore().front()),
-                         "mask=" + spellFunction(op.getMask().front()),
-                         op.getStatistics() ? "statistics=True" : "statistics=False"};
+        Arguments arguments{operands[0],
+                            operands[1],
+                            operands[2],
+                            list(ArrayRef(operands).drop_front(3)),
+                            "score=" + spellFunction(op.getScore().front()),
+                            "mask=" + spellFunction(op.getMask().front()),
+                            op.getStatistics() ? "statistics=True" : "statistics=False"};
+        if (op.getPlain())
+          arguments.push_back(op.getPaired() ? "plain=True, paired=True" : "plain=True");
+        return arguments;
       },
       [&](FullOp op) {
         return withPlacement({tuple(type.getSizes()), literal(op.getValue())}, type);

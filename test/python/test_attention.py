@@ -9,12 +9,10 @@ import torch.nn.functional as F
 from torch.nn.attention import flex_attention as flex
 
 import thunder
-from support import callbacks, check, check_calls, fusions, leaf, normal, torch_calls
+from support import callbacks, check, check_calls, fusions, leaf, normal, observe, torch_calls
 from test_half_products import compile_for, terms  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore:flex_attention called without torch.compile")
-
-BACKWARD = ["_scaled_dot_product_flash_attention_for_cpu_backward"]
 
 
 def operands(batch, heads, queries, keys, depth, *, shared=None, make=normal, **options):
@@ -124,8 +122,35 @@ def test_the_gradient_uses_our_statistics():
     mask = normal(70, 150, seed=4) > 0
     mask[5] = False
     given = operands(2, 2, 70, 150, 32, make=leaf)
-    graphs = check(attend, *given, mask, grad=True, in_torch=BACKWARD, rtol=1e-5, atol=1e-5)
-    assert count_attention(graphs) == 2
+    graphs = check(attend, *given, mask, grad=True, rtol=1e-5, atol=1e-5)
+    assert count_attention(graphs) == 8
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_gradients_of_grouped_heads_at_odd_sizes(dynamic):
+    def attend(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True, enable_gqa=True, scale=0.2)
+
+    sizes = [(4, 6, 37, 300, 20), (3, 6, 290, 41, 28)]
+    calls = [operands(*each, shared=2, make=leaf) for each in sizes]
+    graphs = check_calls(attend, calls, grad=True, dynamic=dynamic, rtol=1e-5, atol=1e-5)
+    assert count_attention(graphs) == (4 if dynamic else 8)
+
+
+def test_gradients_of_bf16_err_no_more_than_eagers(terms):  # noqa: F811
+    def gradients(attend, given):
+        return observe(lambda *each: attend(*each, is_causal=True), given, grad=True)["gradient"]
+
+    given = operands(1, 2, 150, 150, 64, make=leaf, dtype=torch.bfloat16)
+    sdpa = F.scaled_dot_product_attention
+    with thunder.record_graphs() as graphs:
+        got = gradients(
+            thunder.jit(lambda *each, is_causal: sdpa(*each, is_causal=is_causal)), given
+        )
+    assert count_attention(graphs) == 4
+    exact = gradients(sdpa, [each.detach().double().requires_grad_() for each in given])
+    for ours, eager, true in zip(got, gradients(sdpa, given), exact, strict=True):
+        assert (ours - true).norm() <= 1.1 * (eager - true).norm()
 
 
 @pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])

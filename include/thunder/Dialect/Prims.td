@@ -315,12 +315,18 @@ def AttentionOp : Prim<"attention", [IsolatedFromAbove]> {
 
     With `statistics` the result has two more columns: each query's largest score, and the logarithm
     of the sum of its scores' exponentials.
+
+    Two forms serve the gradient. A `plain` op has no softmax: the scores are the weights, and the
+    result is a sum. A `paired` one is plain, and its first two captured tensors are another query
+    and key. `score` takes their product after the first.
   }];
   let arguments = (ins Thunder_Tensor:$query, Thunder_Tensor:$key, Thunder_Tensor:$value,
-                       Variadic<Thunder_Tensor>:$captured, UnitAttr:$statistics);
+                       Variadic<Thunder_Tensor>:$captured, UnitAttr:$statistics,
+                       UnitAttr:$plain, UnitAttr:$paired);
   let regions = (region SizedRegion<1>:$score, SizedRegion<1>:$mask);
   let assemblyFormat = [{
-    $query `,` $key `,` $value (`[` $captured^ `]`)? (`statistics` $statistics^)? attr-dict `:`
+    $query `,` $key `,` $value (`[` $captured^ `]`)? (`statistics` $statistics^)?
+    (`plain` $plain^)? (`paired` $paired^)? attr-dict `:`
     functional-type(operands, results) `score` $score `mask` $mask
   }];
   let hasRegionVerifier = 1;
@@ -328,6 +334,8 @@ def AttentionOp : Prim<"attention", [IsolatedFromAbove]> {
     /// Batch, head, query and key.
     static constexpr unsigned kPositions = 4;
     static constexpr int64_t kStatistics = 2;
+    /// How many of them `score` takes.
+    unsigned countProducts() { return getPaired() ? 2 : 1; }
     /// Whether `op` may stand in a region.
     static bool admits(::mlir::Operation *op);
   }];

@@ -7,16 +7,20 @@
 
 namespace thunder::kernel {
 
-/// Both `products` and `result` are `Reduce` nodes, whose `source` is the axis of the columns.
+/// The `products` and `result` are `Reduce` nodes, whose `source` is the axis of the columns.
 struct Attention {
   /// For a plan that `attends`.
   explicit Attention(const Plan &plan);
 
   /// Of a query and a key, over the depth.
-  NodeId products;
+  struct Product {
+    NodeId sum;
+    NodeId query;
+    NodeId key;
+  };
+  /// Two if the op is paired.
+  SmallVector<Product, 2> products;
   NodeId result;
-  NodeId query;
-  NodeId key;
   NodeId value;
   NodeId score;
   NodeId mask;
@@ -30,6 +34,7 @@ struct Attention {
   /// Without the statistics.
   Expr valueColumns;
   bool hasStatistics;
+  bool isPlain;
 };
 
 } // namespace thunder::kernel

@@ -87,15 +87,19 @@ double estimateAttention(const AttentionLayout &layout) {
   double stores = llvm::sum_of(llvm::map_range(plan.stores, [&](const kernel::Store &store) {
     return kernel::isStrided(plan, store.offset, layout.columnAxis) ? kStridedCost : 1;
   }));
-  double ofPair = kSoftmaxCost + costOf(plan, {layout.score, layout.mask}, layout.keyAxis) +
+  double ofPair = (layout.isPlain ? 0 : kSoftmaxCost) +
+                  costOf(plan, {layout.score, layout.mask}, layout.keyAxis) +
                   costOf(plan, layout.mask, layout.keyAxis);
-  double ofKey = depth * (kTurnCost + costOf(plan, layout.key, layout.depthAxis)) +
-                 columns * costOf(plan, layout.value, layout.columnAxis);
-  double ofQuery = depth * costOf(plan, layout.query, layout.depthAxis) +
-                   columns * (stores + costOf(plan, results, layout.columnAxis));
+  double ofKey = columns * costOf(plan, layout.value, layout.columnAxis);
+  double ofQuery = columns * (stores + costOf(plan, results, layout.columnAxis));
+  for (const kernel::Attention::Product &product : layout.products) {
+    ofKey += depth * (kTurnCost + costOf(plan, product.key, layout.depthAxis));
+    ofQuery += depth * costOf(plan, product.query, layout.depthAxis);
+  }
   double instructions =
       queries * (keys * ofPair + ofQuery) + plan.hints(layout.rowBlocks()) * keys * ofKey;
-  double multiplying = queries * keys * (depth + columns) * kMultiplyAdd / layout.schedule.terms;
+  double multiplying = queries * keys * (depth * double(layout.products.size()) + columns) *
+                       kMultiplyAdd / layout.schedule.terms;
   return plan.hints(plan.count(layout.batch)) * (multiplying + instructions * kInstruction) +
          memoryTraffic(plan) * kFetchByte;
 }

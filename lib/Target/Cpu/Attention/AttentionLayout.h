@@ -14,7 +14,7 @@ struct AttentionLayout : kernel::Attention {
   AttentionLayout(const kernel::Plan &plan, const Schedule &schedule)
       : Attention(plan), plan(plan), schedule(schedule), queries(plan.count(rows)),
         keys(plan.extents[keyAxis]), depth(plan.extents[depthAxis]),
-        dtype(plan.nodes[query].dtype) {}
+        dtype(plan.nodes[value].dtype) {}
 
   /// Empty if the schedule is valid.
   StringRef whyInvalid() const;

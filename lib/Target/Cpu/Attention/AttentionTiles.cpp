@@ -35,13 +35,14 @@ public:
         columns(ceilDiv(phase.plan.extents[layout.columnAxis], lanes) * lanes) {
     Expr most = layout.mostRowsOfTask();
     int64_t block = phase.schedule.chunk;
-    queries = reserve(most, ceilDiv(steps, lanes) * lanes);
+    for (const kernel::Attention::Product &nodes : layout.products)
+      products.push_back({nodes, reserve(most, ceilDiv(steps, lanes) * lanes),
+                          reserve(block / lanes, steps * lanes), reserve(height, block)});
     sums = reserve(most, columns);
     totals = reserve(most, lanes);
     largest = reserve(most, 1);
-    keys = reserve(block / lanes, steps * lanes);
     values = reserve(floorDiv(columns, lanes), block / terms * lanes);
-    scores = reserve(height, block);
+    scores = products.front().ofStrip;
     weights = terms == 1 ? scores : reserve(height, block / terms);
   }
 
@@ -119,7 +120,8 @@ private:
     Evaluator at = atRow(row);
     int64_t count = std::max<int64_t>(phase.schedule.tailLanes, kTransposeBlock);
     ir.loop(ir.index(0), at.index(steps), count, [&](Val step) {
-      store(own(queries, row, step), wordsOfDepth(at, layout.query, step, count));
+      for (const Product &product : products)
+        store(own(product.queries, row, step), wordsOfDepth(at, product.nodes.query, step, count));
     });
     ir.loop(ir.index(0), at.index(columns), lanes,
             [&](Val column) { store(own(sums, row, column), number(0, lanes)); });
@@ -152,15 +154,16 @@ private:
   void packBlock() {
     Val end = (block.size() + (lanes - 1)) & -lanes;
     int64_t side = mod(steps, 16) == 0 && phase.schedule.tailLanes == 16 ? 16 : kTransposeBlock;
-    ir.loop(ir.index(0), end, side, [&](Val key) {
-      ir.loop(ir.index(0), phase.outside.index(steps), side, [&](Val step) {
-        Vals lines = llvm::map_to_vector<4>(llvm::seq(side), [&](int64_t i) {
-          return wordsOfDepth(atKey(block.begin + key + i), layout.key, step, side);
+    for (const Product &product : products)
+      ir.loop(ir.index(0), end, side, [&](Val key) {
+        ir.loop(ir.index(0), phase.outside.index(steps), side, [&](Val step) {
+          Vals lines = llvm::map_to_vector<4>(llvm::seq(side), [&](int64_t i) {
+            return wordsOfDepth(atKey(block.begin + key + i), product.nodes.key, step, side);
+          });
+          for (auto [i, turned] : llvm::enumerate(transposeBlock(lines)))
+            store(product.keys.at(panelOf(key), (step + i) * lanes + (key & (lanes - 1))), turned);
         });
-        for (auto [i, turned] : llvm::enumerate(transposeBlock(lines)))
-          store(keys.at(panelOf(key), (step + i) * lanes + (key & (lanes - 1))), turned);
       });
-    });
     ir.loop(ir.index(0), end, terms, [&](Val key) {
       ir.loop(ir.index(0), phase.outside.index(layout.valueColumns), lanes, [&](Val column) {
         Vals each = llvm::map_to_vector<4>(llvm::seq(terms), [&](int64_t term) {
@@ -193,17 +196,24 @@ private:
 
   void attendStrip(Val row, Range seen) {
     Val zero = ir.index(0);
-    ir.loop(seen.begin, seen.end, lanes, [&](Val key) {
-      Vals tile = multiply(Vals(height, number(0, lanes)), queries, row - rows.begin,
-                           keys.at(panelOf(key), zero), {zero, phase.outside.index(steps)});
-      for (auto [i, products] : llvm::enumerate(tile))
-        store(scores.at(ir.index(int64_t(i)), key), products);
-    });
-    Matrix references = reserve(height, 1);
-    ir.loop(zero, ir.index(height), 1,
-            [&](Val line) { store(references.at(line, zero), scoreRow(row + line, line, seen)); });
-    ir.loop(zero, ir.index(height), 1,
-            [&](Val line) { weighRow(row + line, line, seen, read(references.at(line, zero))); });
+    for (const Product &product : products)
+      ir.loop(seen.begin, seen.end, lanes, [&](Val key) {
+        Vals tile =
+            multiply(Vals(height, number(0, lanes)), product.queries, row - rows.begin,
+                     product.keys.at(panelOf(key), zero), {zero, phase.outside.index(steps)});
+        for (auto [i, sum] : llvm::enumerate(tile))
+          store(product.ofStrip.at(ir.index(int64_t(i)), key), sum);
+      });
+    if (layout.isPlain) {
+      ir.loop(zero, ir.index(height), 1, [&](Val line) { weighPlainRow(row + line, line, seen); });
+    } else {
+      Matrix references = reserve(height, 1);
+      ir.loop(zero, ir.index(height), 1, [&](Val line) {
+        store(references.at(line, zero), scoreRow(row + line, line, seen));
+      });
+      ir.loop(zero, ir.index(height), 1,
+              [&](Val line) { weighRow(row + line, line, seen, read(references.at(line, zero))); });
+    }
     unsigned shift = llvm::Log2_64(terms);
     ir.loop(zero, phase.outside.index(layout.valueColumns), lanes, [&](Val column) {
       Vals tile = llvm::map_to_vector<4>(
@@ -215,6 +225,24 @@ private:
     });
   }
 
+  Val scoresAt(Evaluator at, Val line, Val key, double unseen) const {
+    Val isSeen = sees(at, block.begin + key);
+    for (const Product &product : products)
+      at.define(product.nodes.sum, read(product.ofStrip.at(line, key), lanes));
+    return select(isSeen, at.value(layout.score), number(unseen));
+  }
+  void storeWeights(Val line, Val key, Val weight) const {
+    store(weights.at(line, key >> llvm::Log2_64(terms)),
+          terms == 1 ? weight : convertElement(weight, DType::F32, layout.dtype));
+  }
+
+  void weighPlainRow(Val row, Val line, Range seen) {
+    Evaluator inRow = atRow(row);
+    inRow.hoist({layout.score, layout.mask});
+    ir.loop(seen.begin, seen.end, lanes,
+            [&](Val key) { storeWeights(line, key, scoresAt(inRow, line, key, 0)); });
+  }
+
   /// Turns a row's products into scores, and rescales its sums. Gives what they are now relative
   /// to.
   Val scoreRow(Val row, Val line, Range seen) {
@@ -223,10 +251,7 @@ private:
     Val before = read(own(largest, row));
     Vals most = ir.loop(seen.begin, seen.end, lanes, {splat(before, lanes)},
                         [&](Val key, const Vals &soFar) {
-                          Evaluator at = inRow;
-                          Val isSeen = sees(at, block.begin + key);
-                          at.define(layout.products, read(scores.at(line, key), lanes));
-                          Val score = select(isSeen, at.value(layout.score), number(-INFINITY));
+                          Val score = scoresAt(inRow, line, key, -INFINITY);
                           store(scores.at(line, key), score);
                           return Vals{larger(soFar[0], score)};
                         });
@@ -245,15 +270,13 @@ private:
   }
 
   void weighRow(Val row, Val line, Range seen, Val reference) {
-    Vals total =
-        ir.loop(seen.begin, seen.end, lanes, {read(own(totals, row), lanes)},
-                [&](Val key, const Vals &sum) {
-                  Val weight =
-                      emitMathFunction("exp", read(scores.at(line, key), lanes) - reference);
-                  store(weights.at(line, key >> llvm::Log2_64(terms)),
-                        terms == 1 ? weight : convertElement(weight, DType::F32, layout.dtype));
-                  return Vals{sum[0] + weight};
-                });
+    Vals total = ir.loop(seen.begin, seen.end, lanes, {read(own(totals, row), lanes)},
+                         [&](Val key, const Vals &sum) {
+                           Val weight = emitMathFunction("exp", read(scores.at(line, key), lanes) -
+                                                                    reference);
+                           storeWeights(line, key, weight);
+                           return Vals{sum[0] + weight};
+                         });
     store(own(totals, row), total[0]);
   }
 
@@ -261,7 +284,7 @@ private:
     const kernel::Plan &plan = phase.plan;
     Evaluator inRow = atRow(row);
     Val total = foldLanes(read(own(totals, row), lanes), [](Val a, Val b) { return a + b; });
-    Val share = select(equal(total, 0), number(0), 1 / total);
+    Val share = layout.isPlain ? number(1) : select(equal(total, 0), number(0), 1 / total);
     Val most = read(own(largest, row));
     Val logarithm = layout.hasStatistics ? most + emitMathFunction("log", total) : Val();
     // The search for the largest score has passed over NaNs.
@@ -297,11 +320,18 @@ private:
   Expr steps;
   Expr columns;
 
+  struct Product {
+    kernel::Attention::Product nodes;
+    /// A line for each of the task's queries, for each panel of the block, and for each query of
+    /// the strip.
+    Matrix queries, keys, ofStrip;
+  };
+  SmallVector<Product, 2> products;
   /// A line for each of the task's queries. `totals` has the sum of its weights, spread over lanes.
-  Matrix queries, sums, totals, largest;
+  Matrix sums, totals, largest;
   Range block;
   /// A line for each panel of the block.
-  Matrix keys, values;
+  Matrix values;
   /// A line for each query of the strip. `weights` holds words.
   Matrix scores, weights;
 };

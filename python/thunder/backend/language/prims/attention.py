@@ -10,12 +10,11 @@ from thunder.backend.language.prims.operands import require, require_one_dtype
 _RANK = 4
 
 
-def _everywhere(function: Callable[..., Tensor], scores: Tensor, *, scored: bool) -> Tensor:
+def _everywhere(function: Callable[..., Tensor], like: Tensor, *products: Tensor) -> Tensor:
     for dim in reversed(range(_RANK)):
         positions = [0 if own == dim else None for own in range(_RANK)]
-        function = torch.vmap(function, (0, *positions) if scored else tuple(positions))
-    ranges = [torch.arange(size, device=scores.device) for size in scores.shape]
-    return function(scores, *ranges) if scored else function(*ranges)
+        function = torch.vmap(function, (*[0] * len(products), *positions))
+    return function(*products, *(torch.arange(size, device=like.device) for size in like.shape))
 
 
 def attention(
@@ -27,14 +26,19 @@ def attention(
     score: Callable[..., Tensor],
     mask: Callable[..., Tensor],
     statistics: bool,
+    plain: bool = False,
+    paired: bool = False,
 ) -> Tensor:
     """The functions take 0-d tensors, and then `captured`. See docs/reference/ops.md."""
     operands = (query, key, value)
     require(all(x.ndim == _RANK for x in operands), "attention", "takes 4-d tensors", *operands)
     require_one_dtype("attention", *operands)
-    products = query.float() @ key.float().mT
-    scores = _everywhere(lambda *at: score(*at, *captured), products, scored=True)
-    sees = _everywhere(lambda *at: mask(*at, *captured), products, scored=False)
+    pairs = [(query, key), captured[:2]] if paired else [(query, key)]
+    products = [left.float() @ right.float().mT for left, right in pairs]
+    scores = _everywhere(lambda *at: score(*at, *captured), products[0], *products)
+    sees = _everywhere(lambda *at: mask(*at, *captured), products[0])
+    if plain:
+        return scores.where(sees, 0) @ value.float()
     scores = scores.where(sees, -torch.inf)
     largest = scores.amax(-1, keepdim=True)
     means = scores.softmax(-1).masked_fill(largest.isneginf(), 0) @ value.float()
