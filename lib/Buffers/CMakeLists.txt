@@ -1,1 +1,1 @@
-thunder_library(ThunderBuffers Lifetimes.cpp PlanBuffers.cpp LINK ThunderDialect MLIRPass)
+thunder_library(ThunderBuffers Arena.cpp Lifetimes.cpp PlanBuffers.cpp LINK ThunderDialect ThunderKernel MLIRPass)

@@ -1,3 +1,4 @@
+#include "Arena.h"
 #include "Lifetimes.h"
 
 #include "thunder/Buffers/Buffers.h"
@@ -5,6 +6,8 @@
 #include "thunder/Dialect/ControlOps.h"
 #include "thunder/Dialect/GraphOps.h"
 #include "thunder/Dialect/Traits.h"
+#include "thunder/Dialect/Views.h"
+#include "thunder/Kernel/Hints.h"
 #include "thunder/Transforms/Passes.h"
 
 #include <map>
@@ -72,10 +75,11 @@ public:
         symbols(mlir::SymbolTable::getNearestSymbolTable(graph)),
         lifetimes(block, [this](Operation *op) { return kernelOf(op) ? &bodyOf(op) : nullptr; }) {}
 
-  void run() {
+  void run(ArrayRef<unsigned> released) {
     SmallVector<Operation *> ops(llvm::make_pointer_range(block));
     for (unsigned time = 1; time < ops.size(); ++time)
       passOver(ops[time - 1], time);
+    assignArena(ops, released);
     for (auto [time, next] : llvm::enumerate(ops))
       insertFrees(lifetimes.dyingAt(time), next);
   }
@@ -128,8 +132,10 @@ private:
       if (result >= chosen.size() || index >= launch->getNumOperands() || chosen[result] >= 0)
         continue;
       Value operand = launch->getOperand(index);
-      if (isFree(operand, result) && readers[lifetimes.bufferOf(operand)] == 1 && claim(operand))
+      if (isFree(operand, result) && readers[lifetimes.bufferOf(operand)] == 1 && claim(operand)) {
         chosen[result] = pairs[1];
+        donors[launch->getResult(result)] = operand;
+      }
     }
   }
 
@@ -141,9 +147,63 @@ private:
       if (Value spare = kind && needsMemory ? spares.take(*kind) : Value()) {
         chosen[index] = int64_t(spareNumbers.size());
         spareNumbers[spare] = chosen[index];
+        donors[result] = spare;
       }
     }
     return chosen;
+  }
+
+  /// Whether `value` could lie in the arena, and nobody would know.
+  bool isPrivate(Value value) const {
+    auto staysInKernels = [&](Operation *op) { return op && (isView(op) || kernelOf(op)); };
+    auto type = dyn_cast<TensorType>(value.getType());
+    return type && type.getDevice() == "cpu" && !type.isEmpty() &&
+           staysInKernels(value.getDefiningOp()) && llvm::all_of(value.getUsers(), staysInKernels);
+  }
+
+  void assignArena(ArrayRef<Operation *> ops, ArrayRef<unsigned> released) {
+    Operation *graph = block.getParentOp();
+    kernel::Hints hints(graph);
+    SmallVector<Tenancy> tenancies;
+    llvm::DenseMap<Value, size_t> byBuffer;
+    auto enter = [&](Value value, unsigned time) {
+      Value buffer = lifetimes.bufferOf(value);
+      Value donor = donors.lookup(value);
+      if (donor)
+        byBuffer.try_emplace(buffer, byBuffer.lookup(lifetimes.bufferOf(donor)));
+      auto [entry, isNew] = byBuffer.try_emplace(buffer, tenancies.size());
+      auto type = dyn_cast<TensorType>(value.getType());
+      auto input = dyn_cast<mlir::BlockArgument>(value);
+      bool counts = type && (!input || llvm::is_contained(released, input.getArgNumber()));
+      // Sizes that are too large to add up will fail when they are allocated.
+      if (isNew)
+        tenancies.push_back(
+            {time, time, counts ? int64_t(std::min(hints.bytes(type), 0x1p44)) : 0, true});
+      // Only the runtime finds out whether a view that is handed on spans all of its buffer.
+      tenancies[entry->second].mayJoin &=
+          isPrivate(value) && !(donor && isView(donor.getDefiningOp())) &&
+          (isView(value.getDefiningOp()) ||
+           (denseOrder(type) && type.getNumElements().isConstant()));
+    };
+    for (Value input : block.getArguments())
+      enter(input, 0);
+    for (auto [time, op] : llvm::enumerate(ops))
+      for (Value result : op->getResults())
+        enter(result, time + 1);
+    for (unsigned time : llvm::seq<unsigned>(ops.size() + 1))
+      for (Value value : lifetimes.dyingAt(time))
+        tenancies[byBuffer.at(lifetimes.bufferOf(value))].end = time;
+
+    // A recording of GPU work takes each storage for one tensor's.
+    int64_t bytes = gpuOf(graph) ? 0 : planArena(tenancies);
+    graph->removeAttr(kArenaAttr);
+    if (bytes > 0)
+      graph->setAttr(kArenaAttr, builder.getI64IntegerAttr(bytes));
+    for (Operation *op :
+         llvm::make_filter_range(ops, [&](Operation *op) { return bool(kernelOf(op)); }))
+      mark(op, kOffsetsAttr, llvm::map_to_vector(op->getResults(), [&](Value result) {
+             return tenancies[byBuffer.at(lifetimes.bufferOf(result))].offset;
+           }));
   }
 
   /// A buffer is handed on at most once, however many names it has.
@@ -176,9 +236,13 @@ private:
   Spares spares;
   llvm::DenseSet<Value> claimed;
   llvm::DenseMap<Value, int64_t> spareNumbers;
+  /// For a result, the value whose buffer it takes over.
+  llvm::DenseMap<Value, Value> donors;
 };
 
 struct PlanBuffers : impl::PlanBuffersPassBase<PlanBuffers> {
+  using Base::Base;
+
   void runOnOperation() override {
     mlir::func::FuncOp graph = getOperation();
     if (!graph.isPublic() && !isSubgraph(graph))
@@ -189,7 +253,7 @@ struct PlanBuffers : impl::PlanBuffersPassBase<PlanBuffers> {
     }
     for (FreeOp earlier : llvm::make_early_inc_range(graph.getOps<FreeOp>()))
       earlier.erase();
-    Planner(graph).run();
+    Planner(graph).run(graph.isPublic() ? *released : ArrayRef<unsigned>());
   }
 };
 

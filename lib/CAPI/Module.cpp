@@ -12,6 +12,7 @@
 #include "thunder/Trace/Repro.h"
 #include "thunder/Trace/Source.h"
 #include "thunder/Trace/Trace.h"
+#include "thunder/Transforms/Gradients.h"
 #include "thunder/Tuning/Kernels.h"
 
 #include "mlir/Parser/Parser.h"
@@ -165,6 +166,10 @@ bool thunderModulePrintPlans(ThunderModule *module, ThunderString label, Thunder
 
 bool thunderModuleDescribeKernels(ThunderModule *module, ThunderSink sink) {
   return attempt(module, [&] { return writeIfMade(tuning::describeKernels(*module->op), sink); });
+}
+
+bool thunderModuleDescribeJointGraph(ThunderModule *module, ThunderSink sink) {
+  return attempt(module, [&] { return writeIfMade(describeJointGraph(*module->op), sink); });
 }
 
 bool thunderModuleObserveLaunches(ThunderModule *module) {

@@ -18,8 +18,9 @@ Tensor drawMask(Builder &builder, TensorType type, double keepProbability) {
   Tensor mask = builder.callFactory(
       "aten::empty_strided", {},
       {listLiteral(context, type.getSizes()), listLiteral(context, type.getStrides())}, type);
-  return builder.callRandomFill("aten::bernoulli_.float", mask,
-                                builder.attributes().getF64FloatAttr(keepProbability));
+  return builder.callRandomFill(type.getDevice() == "cpu" ? "thunder_rng::bernoulli_"
+                                                          : "aten::bernoulli_.float",
+                                mask, builder.attributes().getF64FloatAttr(keepProbability));
 }
 
 Results dropout(const TorchOp &op) {

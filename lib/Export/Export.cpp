@@ -97,6 +97,8 @@ LogicalResult Exporter::run(FuncOp graph) {
   if (!graph.getBody().hasOneBlock())
     return graph.emitError() << "a graph must have exactly one block";
   program.version = uint32_t(format::Version::Current);
+  if (auto arena = graph->getAttrOfType<mlir::IntegerAttr>(kArenaAttr))
+    program.arena_bytes = int64_t(arena.getValue().getLimitedValue(INT64_MAX));
   program.inputs = exportIncomingValues(graph.getArguments(), /*binds=*/true, tables, functions);
   if (failed(tables.reportUnbound(graph.getLoc())))
     return failure();
@@ -186,6 +188,7 @@ LogicalResult Exporter::exportSerialized(LaunchOp launch, Operation *callee, con
     format::KernelResultT &added = append(action.results);
     added.slot = tables.define(result);
     added.type = tables.type(tensorType(result));
+    added.arena_offset = plannedFor(result, kOffsetsAttr);
     if (auto written = destinationOf(callee->getRegion(0).front(), result.getResultNumber()))
       added.destination = int32_t(action.operands[*written]);
     else if (uint64_t operand = plannedFor(result, kOverwritesAttr);

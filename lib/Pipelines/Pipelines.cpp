@@ -31,6 +31,10 @@ struct PipelineOptions : SharedOptions {
   ListOption<std::string> executors{*this, "executors",
                                     llvm::cl::desc("Executors by priority; cpu if not given")};
   ListOption<unsigned> frozen{*this, "frozen", llvm::cl::desc("Inputs that do not change")};
+  ListOption<unsigned> released{*this, "released",
+                                llvm::cl::desc("Inputs that the caller lets go of")};
+  Option<unsigned> lossChunks{*this, "loss-chunks",
+                              llvm::cl::desc("The chunks of a cross entropy; 0 to choose")};
   Option<std::string> schedules{*this, "schedules", llvm::cl::desc("Kernels' schedules, by label")};
   Option<std::string> draws{*this, "draws",
                             llvm::cl::desc("Who draws a GPU's random numbers: philox or aten")};
@@ -63,6 +67,7 @@ void onTargets(OpPassManager &passes, const PipelineOptions &options) {
 void addClaiming(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.frozen.empty())
     passes.addPass(createFreezePass({llvm::to_vector(options.frozen)}));
+  passes.addNestedPass<FuncOp>(createChunkLossesPass({options.lossChunks}));
   passes.addNestedPass<FuncOp>(createChooseLayoutsPass({llvm::to_vector(options.executors)}));
   passes.addNestedPass<FuncOp>(
       createClaimPass({llvm::to_vector(options.executors), options.draws}));
@@ -74,23 +79,33 @@ void addSimplifying(OpPassManager &passes, const PipelineOptions &) {
   passes.addPass(createPackWeightsPass());
 }
 
+void addFusing(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addNestedPass<FuncOp>(createFusePass());
+  passes.addNestedPass<FuncOp>(createOrderForMemoryPass({llvm::to_vector(options.released)}));
+  onFunctions<createOverlapCollectivesPass, createDonatePass>(passes, options);
+}
+
 void addScheduling(OpPassManager &passes, const PipelineOptions &options) {
   if (!options.schedules.empty())
     passes.addPass(tuning::createSetSchedulesPass({.schedules = options.schedules}));
   onTargets<&TargetPasses::schedule>(passes, options);
 }
 
+void addBufferPlanning(OpPassManager &passes, const PipelineOptions &options) {
+  passes.addNestedPass<FuncOp>(createPlanBuffersPass({llvm::to_vector(options.released)}));
+}
+
 const Stage kStages[] = {
     {"claim", addClaiming},
     {"decompose", onFunctions<createDecomposePass>},
     {"simplify", addSimplifying},
-    {"fuse", onFunctions<createFusePass, createOverlapCollectivesPass, createDonatePass>},
+    {"fuse", addFusing},
     {"outline", onModule<createOutlinePass>},
     {"schedule", addScheduling},
     {"lower", onTargets<&TargetPasses::lower>},
     {"to-llvm", onTargets<&TargetPasses::convertToLLVM>},
     {"link", onTargets<&TargetPasses::link>},
-    {"plan-buffers", onFunctions<createPlanBuffersPass>},
+    {"plan-buffers", addBufferPlanning},
 };
 
 LogicalResult buildPipeline(OpPassManager &passes, StringRef text,

@@ -1,5 +1,6 @@
 add_library(ThunderRuntime SHARED
   Program.cpp
+  Cpu/Bernoulli.cpp
   Cpu/Debugger.cpp
   Cpu/HostFeatures.cpp
   Cpu/KernelLibrary.cpp
@@ -18,6 +19,7 @@ add_library(ThunderRuntime SHARED
   Interpret/ConfiguredRun.cpp
   Interpret/Control.cpp
   Interpret/Dataflow.cpp
+  Interpret/Fence.cpp
   Interpret/FrozenResults.cpp
   Interpret/Graph.cpp
   Interpret/IncomingValues.cpp

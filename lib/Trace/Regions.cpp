@@ -1,5 +1,6 @@
 #include "thunder/Trace/Regions.h"
 
+#include "thunder/Buffers/Buffers.h"
 #include "thunder/Executors/Executor.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -111,6 +112,8 @@ void observeLaunches(mlir::ModuleOp module) {
   mlir::SymbolTable functions(module);
   mlir::MLIRContext *context = module.getContext();
   module.walk([&](LaunchOp launch) {
+    // The host may keep what it is shown, which the arena would overwrite.
+    launch->removeAttr(kOffsetsAttr);
     SmallVector<Attribute> arguments;
     for (unsigned index = 0; index < launch.getNumOperands(); ++index)
       arguments.push_back(OperandAttr::get(context, index));

@@ -2,6 +2,7 @@
 
 #include "PythonText.h"
 
+#include "thunder/Buffers/Buffers.h"
 #include "thunder/Dialect/Traits.h"
 #include "thunder/Executors/Executor.h"
 #include "thunder/Trace/Regions.h"
@@ -81,6 +82,8 @@ json::Object StatementDescriber::describe(Operation *op, StringRef line, StringR
     statement["target"] = commentText(call.getTarget());
   if (isView(op) || (call && call.getAliases()))
     statement["aliases"] = true;
+  if (auto overwrites = op->getAttrOfType<mlir::DenseI64ArrayAttr>(kOverwritesAttr))
+    statement["overwrites"] = json::Array(overwrites.asArrayRef());
   if (isIdentifier(callee) && !isa<ScalarOp, SizeOp, NoneOp>(op))
     statement["global"] = callee.str();
   if (body)

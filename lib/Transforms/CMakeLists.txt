@@ -12,6 +12,7 @@ thunder_library(ThunderTransforms
   Fusion/RootMarks.cpp
   Fusion/ShareKernels.cpp
   Partition/GroupRuns.cpp
+  Partition/OrderForMemory.cpp
   Partition/Outline.cpp
   Partition/OverlapCollectives.cpp
   Partition/Regions.cpp
@@ -22,8 +23,18 @@ thunder_library(ThunderTransforms
   Simplify/FrozenOps.cpp
   Simplify/OneHotSums.cpp
   Simplify/PackWeights.cpp
-  Simplify/PruneGradients.cpp
   Simplify/Simplify.cpp
+  Training/Calls.cpp
+  Training/ChooseSaved.cpp
+  Training/ChunkLosses.cpp
+  Training/DescribeJointGraph.cpp
+  Training/JointGraph.cpp
+  Training/LossHead.cpp
+  Training/MinCut.cpp
+  Training/PrimCalls.cpp
+  Training/PruneGradients.cpp
+  Training/RetypeSaved.cpp
+  Training/SkipAliases.cpp
   Writes/ChainLinks.cpp
   Writes/CopyForWrites.cpp
   Writes/Donate.cpp

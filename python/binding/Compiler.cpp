@@ -126,6 +126,12 @@ public:
     return text;
   }
 
+  std::string jointGraph() {
+    std::string json;
+    attempt([&] { return thunderModuleDescribeJointGraph(handle.get(), appendTo(json)); });
+    return json;
+  }
+
   void observeLaunches() {
     attempt([&] { return thunderModuleObserveLaunches(handle.get()); });
   }
@@ -226,6 +232,7 @@ void bindCompiler(py::module_ &module) {
       .def("repro", &Module::repro, "region"_a = "")
       .def("plans", &Module::plans, "label"_a = "")
       .def("kernels", &Module::kernels)
+      .def("joint_graph", &Module::jointGraph)
       .def("observe_launches", &Module::observeLaunches)
       .def("gpu_launches", &Module::gpuLaunches)
       .def("program", &Module::program)

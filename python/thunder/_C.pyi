@@ -37,6 +37,8 @@ class Module:
     def plans(self, label: str = "") -> str: ...
     def kernels(self) -> str:
         """What a tuner needs to know of each scheduled kernel, as JSON."""
+    def joint_graph(self) -> str:
+        """The ops of a graph that holds forward and backward, as JSON."""
     def observe_launches(self) -> None:
         """Makes the program call the callback `before <label>` with each launch's arguments."""
     def gpu_launches(self) -> str:

@@ -44,7 +44,7 @@ func.func @half_silu_rounds_once(%x: !f16_4) -> !f16_4 {
 
 // CHECK-LABEL: @dropout_draws_into_eager_layout(
 // CHECK-NEXT: %[[EMPTY:.*]] = thunder.call "aten::empty_strided"([8, 4], [1, 8], dtype = dtype<bool>
-// CHECK-NEXT: %[[MASK:.*]] = thunder.call "aten::bernoulli_.float"(%[[EMPTY]], 0.5) random aliases
+// CHECK-NEXT: %[[MASK:.*]] = thunder.call "thunder_rng::bernoulli_"(%[[EMPTY]], 0.5) random aliases
 // CHECK: %[[OUTPUT:.*]] = thunder.prims.mul %arg0
 // CHECK-NEXT: return %[[OUTPUT]], %[[MASK]]
 func.func @dropout_draws_into_eager_layout(%x: !f32_8x4_t) -> (!f32_8x4_t, !bool_8x4_t) {

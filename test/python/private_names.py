@@ -32,7 +32,7 @@ WATCHED_SOURCES = f"""
     {_AOT}.runtime_wrappers {_AOT}.schemas.ViewAndMutationMeta
     {_AOT}.autograd_cache.AOTAutogradCache {_AOT}.autograd_cache.autograd_cache_key
     torch._functorch.aot_autograd.aot_module_simplified
-    torch._functorch.partitioners.get_default_op_list
+    torch._functorch.partitioners.min_cut_rematerialization_partition
     torch._higher_order_ops.auto_functionalize.try_use_slice
     torch._inductor.codecache.GuardedCache torch._inductor.codecache.CacheBase
     torch._inductor.runtime.triton_heuristics.CachingAutotuner.benchmark_all_configs

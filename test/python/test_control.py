@@ -124,7 +124,7 @@ def test_a_region_that_is_invoked_three_times_compiles_once():
         calls,
         grad=True,
         dynamic=True,
-        in_torch={"mm", "bernoulli_", "bernoulli", "empty_strided", "empty_like"},
+        in_torch={"mm", "thunder_rng::bernoulli_", "bernoulli", "empty_strided", "empty_like"},
     )
     assert control_ops(graphs) == ["invoke"] * 6
     for graph in graphs:

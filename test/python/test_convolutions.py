@@ -166,3 +166,48 @@ def test_sequences_for_the_library_keep_their_layout():
 
     graphs = check(convolve, whole(2, 64, 50), whole(64, 4, 3), in_torch=["convolution"])
     assert "clone" not in graphs[0].mlir("claim")
+
+
+def trained(x, wide, narrow, each, turned, bias):
+    results = [
+        F.conv2d(x, wide, bias, padding=1),
+        F.conv2d(x, wide, stride=(2, 3), padding=(0, 2), dilation=(1, 2)),
+        F.conv2d(x, wide, padding=(3, 1), stride=2),
+        F.conv2d(x, narrow, padding=(0, 2), dilation=2, groups=2),
+        F.conv2d(x, wide[:, :, :1, :1].contiguous(), stride=2),
+        F.conv2d(x, each, padding=1, groups=32),
+        F.conv_transpose2d(x, turned, bias, stride=2, padding=1, output_padding=1),
+    ]
+    return sum((it * it.detach().sign()).sum() for it in results)
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_gradients(dynamic):
+    weights = (
+        whole(48, 32, 3, 3),
+        whole(64, 16, 2, 3),
+        whole(32, 1, 3, 3),
+        whole(32, 48, 3, 3),
+        whole(48),
+    )
+    sizes = [(2, 11, 14), (3, 20, 9)] if dynamic else [(2, 11, 14)]
+    calls = [
+        (image(n, 32, h, w).requires_grad_(), *map(nn.Parameter, weights)) for n, h, w in sizes
+    ]
+    check_calls(trained, calls, grad=True, dynamic=dynamic, **EXACT)
+
+
+def test_a_network_trains_with_channels_last_and_gives_eagers_strides():
+    torch.manual_seed(0)
+    blocks = [(nn.Conv2d(32, 32, 3, padding=1), nn.BatchNorm2d(32), nn.SiLU()) for _ in range(3)]
+    model = nn.Sequential(*blocks[0], nn.MaxPool2d(2), *blocks[1], *blocks[2])
+
+    def step(x, *weights):
+        return torch.func.functional_call(model, dict(zip(names, weights, strict=True)), x)
+
+    names = list(model.state_dict())
+    x = normal(4, 32, 24, 24).requires_grad_()
+    graphs = check(
+        step, x, *model.state_dict(keep_vars=True).values(), grad=True, rtol=1e-3, atol=1e-3
+    )
+    assert "strides [4608, 1, 384, 32]" in graphs[1].mlir("import")

@@ -211,4 +211,4 @@ class TestTheTrialAtFirstUse:
         with pytest.warns(UserWarning, match="leaves random numbers on cpu to PyTorch") as caught:
             calls = drawers(self.like_cuda(kernels, threads, extra_draws))
         assert sum("random numbers" in str(warning.message) for warning in caught) == 1
-        assert calls == {"empty_strided", "bernoulli_"}
+        assert calls == {"empty_strided", "thunder_rng::bernoulli_"}

@@ -176,4 +176,4 @@ def test_the_emulator_runs_a_training_step(monkeypatch, executors):
     torch.testing.assert_close(gradient, torch.autograd.grad(F.cross_entropy(x, target), x))
     assert len(graphs) == 2
     assert all("nvFusion0" in graph.trace() for graph in graphs)
-    assert "_log_softmax(" not in graphs[0].mlir("import")
+    assert [each.is_input for each in graphs[1].saved if each.shape == x.shape] == [True]

@@ -18,7 +18,7 @@ LIBRARY_CALLS = {
     "mm",
 }
 # Eager's random numbers come only from eager's own kernels.
-RANDOM_DRAWS = {"bernoulli_", "empty_strided"}
+RANDOM_DRAWS = {"thunder_rng::bernoulli_", "empty_strided"}
 
 
 def training_losses(model, forward):

@@ -7,10 +7,10 @@ import torch
 import torch.nn.functional as F
 
 from op_tables import check_table, without
-from support import leaf, normal
+from support import check, leaf, normal
 
 aten = torch.ops.aten
-DRAWS = {"empty_strided", "bernoulli_"}
+DRAWS = {"empty_strided", "thunder_rng::bernoulli_"}
 
 SOFTMAX = {
     "softmax": lambda x: x.softmax(-1),
@@ -115,6 +115,19 @@ def test_dropout_draws_as_eager_does(dtype):
         "twice": lambda x: (F.dropout(x, 0.5), F.dropout(x, 0.5)),
     }
     check_table(table, (normal(9, 37, dtype=dtype),), exact=True, in_torch=DRAWS)
+
+
+@pytest.mark.parametrize("words_before", [0, 1, 623])
+def test_dropout_goes_on_from_any_word_of_the_generator(words_before):
+    def between_draws(x):
+        return (
+            torch.rand(words_before),
+            F.dropout(x, 1 / 3),
+            F.dropout(x[:312], 1e-9),
+            torch.rand(3),
+        )
+
+    check(between_draws, normal(5000), in_torch={*DRAWS, "rand"}, rtol=0, atol=0)
 
 
 def test_dropout_gradient_with_dynamic_sizes():

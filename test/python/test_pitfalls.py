@@ -358,7 +358,9 @@ def test_dropout_masks_are_independent():
         )
         return torch.stack([(c.float().mean() - 0.5).abs() < 0.03 for c in coins])
 
-    check_calls(fn, [(torch.ones(4, 64, 256),)], in_torch={"bernoulli_", "empty_strided"})
+    check_calls(
+        fn, [(torch.ones(4, 64, 256),)], in_torch={"thunder_rng::bernoulli_", "empty_strided"}
+    )
 
 
 # Checkpointing
@@ -375,7 +377,12 @@ def test_recomputed_dropout_reuses_mask():
         # Always 2 * x; the gradient is 2 only if backward sees the forward's mask.
         return y + 2 * x * dropped
 
-    draws = {"empty_strided", "bernoulli_", "thunder_rng::get_state", "thunder_rng::swap_state"}
+    draws = {
+        "empty_strided",
+        "thunder_rng::bernoulli_",
+        "thunder_rng::get_state",
+        "thunder_rng::swap_state",
+    }
     check_calls(
         fn, [((ramp(8, 16) + 1).requires_grad_(), torch.eye(16))], grad=True, in_torch=draws
     )

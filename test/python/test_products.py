@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from support import check, check_calls, fusions, torch_calls
+from support import check, check_calls, fusions, normal, torch_calls
 from thunder.backend import gpu
 
 
@@ -148,3 +148,13 @@ def test_convolutions_gather_their_windows(processor_that_convolves, dynamic):
     images = [(2, 36, 13, 11), (3, 36, 9, 21)][: 1 + dynamic]
     calls = [(whole(*shape), *weights) for shape in images]
     check_calls(convolve, calls, dynamic=dynamic, rtol=0, atol=0)
+
+
+def test_steps_that_read_windows_of_one_product_leave_it_alone():
+    def steps(x, w, state):
+        table = (x @ w).tanh()
+        for t in range(24):
+            state = state @ ((table[t : t + 32] * state).sin().erf().tanh() @ w)
+        return state
+
+    check(steps, normal(55, 32), normal(32, 32, seed=1) / 6, normal(1, 32, seed=2), in_torch=["mm"])

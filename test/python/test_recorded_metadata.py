@@ -17,7 +17,7 @@ from support import (
     torch_calls,
 )
 
-DRAWS = {"bernoulli_", "bernoulli", "empty_strided", "empty_like", "rand"}
+DRAWS = {"thunder_rng::bernoulli_", "bernoulli", "empty_strided", "empty_like", "rand"}
 STATE = {"thunder_rng::get_state", "thunder_rng::swap_state"}
 
 

@@ -104,6 +104,10 @@ THUNDER_API bool thunderModulePrintPlans(ThunderModule *module, ThunderString la
 /* Writes what a tuner needs to know of each scheduled kernel, as JSON (docs/using/tuning.md). */
 THUNDER_API bool thunderModuleDescribeKernels(ThunderModule *module, ThunderSink sink);
 
+/* Writes the ops of a graph that holds forward and backward, with the marks of
+ * `thunder-choose-saved`, as JSON (docs/reference/json.md). */
+THUNDER_API bool thunderModuleDescribeJointGraph(ThunderModule *module, ThunderSink sink);
+
 /* Makes the program call the host's callback `before <label>` with the arguments of each launch.
  * It is for a module that has been through the whole pipeline. */
 THUNDER_API bool thunderModuleObserveLaunches(ThunderModule *module);

@@ -30,6 +30,8 @@ struct ProductShape {
   int64_t groups = 1;
   /// Of a transposed convolution: about how many windows cover each place of the result.
   double overlap = 1;
+  /// Whether it is for the gradient of such a convolution, and not for its result.
+  bool isGradient = false;
 };
 
 /// A factor that is stored in panels: for `width` of its lines, step after step along the depth,
@@ -37,6 +39,15 @@ struct ProductShape {
 struct Packing {
   int64_t width;
   int64_t terms;
+};
+
+/// What it costs to compute something again, in bytes that could go to or from memory meanwhile.
+struct Prices {
+  /// For each element, and each unit of `kernel::primCost`.
+  double instruction = 0.15;
+  double multiplyAdd = 0.4;
+  /// With so many rows in a product, adding it to a sum in memory takes a small part of its time.
+  int64_t rowsOfChunk = 256;
 };
 
 enum class ProductForm : uint8_t {
@@ -63,6 +74,7 @@ public:
   /// The environment variable, if any, whose value 1 makes it claim CPU tensors in that way.
   virtual StringRef emulationVariable() const { return {}; }
   virtual Abilities abilities() const { return {}; }
+  virtual Prices prices() const { return {}; }
   virtual ProductChoice chooseProduct(const ProductShape &product) const;
   /// Whether a frozen weight is worth storing transposed, for products with about so many rows.
   virtual bool transposesFrozenWeights(DType dtype, double rows) const { return false; }

@@ -14,6 +14,20 @@ def DonatePass : Pass<"thunder-donate", "::mlir::func::FuncOp"> {
   let description = "It relies on the order of ops, so no pass that moves them may follow.";
 }
 
+def OrderForMemoryPass : Pass<"thunder-order-for-memory", "::mlir::func::FuncOp"> {
+  let summary = "Orders the ops so that the fewest bytes are alive at once";
+  let description = [{
+    It tries orders in which an op waits until its result is needed, and in which an op that frees more
+    than it allocates runs as soon as it can. Draws keep their order, and nothing passes a write
+    or any other effect. The order stays as it is unless the peak falls by a twentieth and
+    by `gain`.
+  }];
+  let options = [
+    ListOption<"released", "released", "unsigned", "The inputs that are freed after their last use">,
+    Option<"gain", "gain", "int64_t", "int64_t(1) << 20", "The fewest bytes that are worth another order">,
+  ];
+}
+
 def OverlapCollectivesPass : Pass<"thunder-overlap-collectives", "::mlir::func::FuncOp"> {
   let summary = "Starts collectives early and waits for them late";
   let description = [{

@@ -56,4 +56,11 @@ def OutlinePass : Pass<"thunder-outline", "::mlir::ModuleOp"> {
 
 def PlanBuffersPass : GraphPass<"thunder-plan-buffers"> {
   let summary = "Frees values after their last use, and lets kernels take over dead buffers";
+  let description = [{
+    Intermediates of constant sizes that only CPU kernels use also get places in one arena, as far as
+    that does not raise the peak of memory.
+  }];
+  let options = [
+    ListOption<"released", "released", "unsigned", "The inputs that are freed after their last use">
+  ];
 }

@@ -19,7 +19,8 @@ void classifyOperator(Dataflow::Instruction &instruction) {
   std::optional<c10::OperatorHandle> handle = c10::Dispatcher::singleton().findSchema(
       {target.substr(0, dot), overload == "default" ? "" : overload});
   // Like ATen's draws, ours read the generator's state by pointer while they are captured.
-  bool isKnown = target.starts_with("aten::") || target.starts_with("thunder_rng::reserve");
+  bool isKnown = target.starts_with("aten::") || target.starts_with("thunder_rng::reserve") ||
+                 target == "thunder_order::after";
   // `as_strided` may reach beyond its operand, where a copy of that has nothing.
   if (!handle || !isKnown || target.find("as_strided") != std::string::npos)
     return;

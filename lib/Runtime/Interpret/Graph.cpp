@@ -76,6 +76,7 @@ std::vector<c10::IValue> Graph::run(std::vector<c10::IValue> values,
   // The inputs' vector serves as the stack, and in the end holds the outputs.
   Frame frame{Sizes(sizes), std::move(values), hostKeys};
   frame.slots.resize(slotCount);
+  frame.usesArena = !configuredRun;
   inputs->receive(frame);
   clearSlots(frame, unusedInputs);
   auto perform = [&](const Instruction &instruction) {

@@ -5,6 +5,8 @@
 #include "Runtime/Load/Loader.h"
 #include "Step.h"
 
+#include "thunder/Runtime/KernelAbi.h"
+
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 
 namespace thunder::runtime {
@@ -24,10 +26,11 @@ private:
     TensorType type;
     std::optional<uint32_t> donor;
     std::optional<uint32_t> destination;
+    std::optional<int64_t> arenaOffset;
   };
 
   c10::Device chooseDevice() const;
-  static at::Tensor makeResult(const Result &result, c10::Device device, const Frame &frame);
+  at::Tensor makeResult(const Result &result, c10::Device device, Frame &frame) const;
   void launch(Frame &frame) const;
 
   std::string label;
@@ -37,10 +40,12 @@ private:
   format::Target target;
   std::vector<uint32_t> symbols;
   uint32_t workspace;
+  int64_t arenaBytes;
 };
 
 LaunchStep::LaunchStep(const format::Launch &launch, Loader &loader)
-    : label(launch.label()->str()), operands(loader.slots(launch.operands())) {
+    : label(launch.label()->str()), operands(loader.slots(launch.operands())),
+      arenaBytes(loader.arenaBytes()) {
   const format::Kernel &code = loader.kernel(launch.kernel());
   kernel = loadKernel(code, loader);
   target = code.target();
@@ -55,6 +60,15 @@ LaunchStep::LaunchStep(const format::Launch &launch, Loader &loader)
                  "a kernel has a result on another device");
     if (stored->donor() >= 0)
       result.donor = loader.slot(stored->donor());
+    if (int64_t offset = stored->arena_offset(); offset >= 0) {
+      Geometry geometry = loader.staticGeometry(result.type);
+      size_t bytes =
+          storageBytes(geometry.sizes, geometry.strides, 0, result.type.dtype.itemsize());
+      expectIntact(!isCuda && offset % int64_t(abi::kAlignment) == 0 && offset <= arenaBytes &&
+                       bytes <= size_t(arenaBytes - offset),
+                   "a kernel has a result outside the arena");
+      result.arenaOffset = offset;
+    }
     if (stored->destination() >= 0) {
       result.destination = loader.slot(stored->destination());
       expectIntact(std::ranges::count(operands, *result.destination) > 0,
@@ -71,12 +85,21 @@ c10::Device LaunchStep::chooseDevice() const {
   return declared.has_index() ? declared : c10::impl::getDeviceGuardImpl(c10::kCUDA)->getDevice();
 }
 
-at::Tensor LaunchStep::makeResult(const Result &result, c10::Device device, const Frame &frame) {
+at::Tensor LaunchStep::makeResult(const Result &result, c10::Device device, Frame &frame) const {
   if (result.destination) {
     const at::Tensor &tensor = frame.slots[*result.destination].toTensor();
     return hasLazyValues(tensor) ? copyAs(tensor, Geometry(tensor), tensor.dtype()) : tensor;
   }
   Geometry geometry(result.type, frame.sizes);
+  if (result.arenaOffset && frame.usesArena) {
+    if (!frame.arena)
+      frame.arena =
+          allocate(Geometry(arenaBytes), caffe2::TypeMeta::Make<uint8_t>(), device).storage();
+    at::Tensor placed = tensorOver(frame.arena, geometry, result.type.dtype);
+    placed.unsafeGetTensorImpl()->set_storage_offset(*result.arenaOffset /
+                                                     int64_t(result.type.dtype.itemsize()));
+    return placed;
+  }
   if (result.donor && frame.slots[*result.donor].isTensor())
     return takeOverOrAllocate(frame.slots[*result.donor].toTensor(), geometry, result.type.dtype,
                               device);

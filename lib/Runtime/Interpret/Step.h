@@ -19,6 +19,10 @@ struct Frame {
   /// The dispatch state that callbacks run in: the caller's, with autocast off.
   c10::impl::LocalDispatchKeySet hostKeys;
   c10::SmallVector<c10::IValue, 32> slots;
+  /// False if the host sees the operands of kernels, and may keep them.
+  bool usesArena = true;
+  /// Allocated when it is first needed.
+  c10::Storage arena = {};
 };
 
 /// An instruction's action, with every name resolved and every index checked.

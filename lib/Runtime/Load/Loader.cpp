@@ -102,7 +102,7 @@ Geometry Loader::staticGeometry(const TensorType &type) const {
   };
   expectIntact(std::ranges::all_of(type.sizes, isConstant) &&
                    std::ranges::all_of(type.strides, isConstant),
-               "a constant has a dynamic size");
+               "a constant or a tensor in the arena has a dynamic size");
   return {type, Sizes(sizeTable)};
 }
 

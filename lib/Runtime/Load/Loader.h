@@ -57,6 +57,7 @@ public:
   TensorType type(uint32_t index) const;
   /// For a type of constant sizes and strides.
   Geometry staticGeometry(const TensorType &type) const;
+  int64_t arenaBytes() const { return program.arena_bytes(); }
   const format::Kernel &kernel(uint32_t index) const;
 
   std::shared_ptr<const KernelLibrary> cpuLibrary();

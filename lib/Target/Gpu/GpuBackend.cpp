@@ -115,6 +115,10 @@ class GpuBackend : public TargetBackend {
             .joinsScalarsInGroups = true};
   }
 
+  Prices prices() const override {
+    return {.instruction = 0.05, .multiplyAdd = 0.01, .rowsOfChunk = 2048};
+  }
+
   std::optional<std::string> refuse(Operation *op) const override {
     if (std::optional<std::string> reason = kernel::whyUnplannable(op))
       return reason;

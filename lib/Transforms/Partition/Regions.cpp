@@ -4,6 +4,7 @@
 #include "thunder/Dialect/Traits.h"
 #include "thunder/Kernel/Patterns.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
 

@@ -1,4 +1,5 @@
 #include "FrozenOps.h"
+#include "Transforms/Training/Calls.h"
 
 #include "thunder/Decompose/Decompose.h"
 #include "thunder/Dialect/Aliases.h"
@@ -27,13 +28,29 @@ bool isImage(Value value) {
   return type && type.getRank() > 2 && !type.isEmpty() && type.isContiguous();
 }
 
+bool isConvolutionGradient(Operation *op) { return training::calls(op, {"convolution_backward"}); }
+
+/// Those that a convolution or its gradient reads.
+llvm::MutableArrayRef<mlir::OpOperand> imagesOf(Operation *convolution) {
+  return convolution->getOpOperands().take_front(isConvolutionGradient(convolution) ? 2 : 1);
+}
+
+/// The result of a convolution, or that result's gradient.
+Value filteredBy(Operation *convolution) {
+  return isConvolutionGradient(convolution) ? convolution->getOperand(0)
+                                            : convolution->getResult(0);
+}
+
 bool isConvolution(Operation *op) {
-  auto call = dyn_cast<Call>(op);
-  return call && call.getTarget() == "aten::convolution" && op->getNumOperands() >= 2 &&
-         op->getNumResults() == 1 && isImage(op->getResult(0)) &&
-         llvm::all_of(op->getOperands().take_front(2), [&](Value operand) {
+  if (!training::calls(op, {"convolution", "convolution_backward"}) || op->getNumResults() == 0 ||
+      op->getNumOperands() <= imagesOf(op).size())
+    return false;
+  auto filtered = dyn_cast<TensorType>(filteredBy(op).getType());
+  return filtered &&
+         (isConvolutionGradient(op) ? !filtered.isEmpty() : isImage(op->getResult(0))) &&
+         llvm::all_of(op->getOperands().take_front(imagesOf(op).size() + 1), [&](Value operand) {
            auto type = dyn_cast<TensorType>(operand.getType());
-           return type && type.getRank() == tensorType(op->getResult(0)).getRank();
+           return type && type.getRank() == filtered.getRank();
          });
 }
 
@@ -46,19 +63,19 @@ bool ignoresLayout(Operation *op) {
   StringRef name = call.getTarget();
   // These copy storage, or have kernels that count on the default layout.
   return llvm::none_of(
-             std::array{"copy.", "_scatter", "as_strided", "group_norm", "_backward",
-                        "batch_norm_legit_functional", "no_stats"},
+             std::array{"copy.", "_scatter", "as_strided", "group_norm", "flash_attention"},
              [&](StringRef part) { return (name + ".").str().find(part) != name.npos; }) ||
          name == "aten::_to_copy";
 }
 
-Value copyAs(OpBuilder &builder, Location location, Value value, TensorType type) {
-  mlir::MLIRContext *context = builder.getContext();
-  return builder
-      .create(location, builder.getStringAttr("thunder.aten.clone"), value, type,
-              {{"args", builder.getArrayAttr(OperandAttr::get(context, 0))},
-               {"keywords", builder.getArrayAttr({})}})
-      ->getResult(0);
+/// Before `place`, with the source line of `model`.
+Value copyAs(Operation *place, Operation *model, Value value, TensorType type) {
+  training::CallWriter writer(place, model);
+  if (!type.isContiguous())
+    return writer.call("clone", type, {value});
+  Attribute format =
+      OptionAttr::get(type.getContext(), OptionKind::MemoryFormat, "contiguous_format");
+  return writer.call("clone", type, {value, format}, {"memory_format"});
 }
 
 TensorType withChannelsLast(TensorType type) {
@@ -81,12 +98,16 @@ public:
       return;
     for (Value image : images)
       retype(image);
+    // Forward and backward share the copy of an image, so that only one of the two is saved.
+    llvm::DenseMap<Value, Value> copies;
     for (Operation *op : convolutions)
-      if (TensorType input = tensorType(op->getOperand(0)); !isChannelsLast(input)) {
-        OpBuilder builder(op);
-        op->setOperand(0,
-                       copyAs(builder, op->getLoc(), op->getOperand(0), withChannelsLast(input)));
-      }
+      for (mlir::OpOperand &image : imagesOf(op))
+        if (TensorType type = tensorType(image.get()); !isChannelsLast(type)) {
+          Value &copy = copies[image.get()];
+          if (!copy || mayBeOverwritten(image.get()))
+            copy = copyAs(op, op, image.get(), withChannelsLast(type));
+          image.set(copy);
+        }
   }
 
 private:
@@ -96,31 +117,34 @@ private:
   }
 
   void consider(Operation *op) {
-    if (op->getNumResults() == 0 || !isImage(op->getResult(0)) || !ignoresLayout(op))
+    if (op->getNumResults() == 0 || !ignoresLayout(op) ||
+        (isConvolution(op) && !considerConvolution(op)) || !isImage(op->getResult(0)))
       return;
-    bool follows = llvm::any_of(op->getOperands(), [&](Value operand) {
-      return images.contains(operand) &&
-             tensorType(operand).getRank() == tensorType(op->getResult(0)).getRank();
-    });
-    if ((isConvolution(op) ? considerConvolution(op) : follows) &&
-        !mayBeOverwritten(op->getResult(0)))
+    bool follows = isConvolution(op) || llvm::any_of(op->getOperands(), [&](Value operand) {
+                     return images.contains(operand) &&
+                            tensorType(operand).getRank() == tensorType(op->getResult(0)).getRank();
+                   });
+    if (follows && !mayBeOverwritten(op->getResult(0)))
       images.insert(op->getResult(0));
   }
 
   bool considerConvolution(Operation *op) {
-    TensorType result = tensorType(op->getResult(0));
+    TensorType result = tensorType(filteredBy(op));
     std::shared_ptr<const TargetBackend> target = findTargetFor(result.getDevice());
     if (!target || (!executors.empty() && !llvm::is_contained(executors, target->name())))
       return false;
-    TensorType input = tensorType(op->getOperand(0));
-    Value weight = op->getOperand(1);
+    TensorType input = tensorType(imagesOf(op).back().get());
+    Value weight = op->getOperand(imagesOf(op).size());
     ArrayRef<Expr> window = tensorType(weight).getSizes().drop_front(2);
     auto typical = [&](const Expr &size) { return std::max(int64_t(hints(size)), int64_t(1)); };
-    ArrayRef<Attribute> arguments = cast<Call>(op).getArgs().getValue();
-    auto groups = dyn_cast<mlir::IntegerAttr>(arguments.back());
+    // A gradient has the same arguments, after the gradient of the result.
+    auto argument = [&](size_t position) {
+      return training::argumentAt(op, position + imagesOf(op).size() - 1);
+    };
+    auto groups = llvm::dyn_cast_if_present<mlir::IntegerAttr>(argument(8));
     if (!groups || groups.getInt() < 1)
       return false;
-    bool isTransposed = llvm::is_contained(arguments, mlir::BoolAttr::get(op->getContext(), true));
+    bool isTransposed = argument(6) == mlir::BoolAttr::get(op->getContext(), true);
     ProductShape shape{
         .dtype = result.getDtype(),
         .rows = typical(result.getSizes()[1]) / groups.getInt(),
@@ -130,11 +154,11 @@ private:
         .isChannelsLast = true,
         .isTransposed = isTransposed,
         .taps = typical(product(window)),
-        .groups = groups.getInt()};
+        .groups = groups.getInt(),
+        .isGradient = isConvolutionGradient(op)};
     bool isReady = frozen.contains(weight) || isChannelsLast(tensorType(weight));
-    if (auto strides = llvm::find_if(arguments, llvm::IsaPred<mlir::ArrayAttr>);
-        isTransposed && strides != arguments.end())
-      for (auto [size, stride] : llvm::zip(window, cast<mlir::ArrayAttr>(*strides)))
+    if (auto strides = dyn_cast<mlir::ArrayAttr>(argument(3)); strides && isTransposed)
+      for (auto [size, stride] : llvm::zip(window, strides))
         if (auto step = dyn_cast<mlir::IntegerAttr>(stride); step && step.getInt() > 0)
           shape.overlap *= std::max(hints(size) / double(step.getInt()), 1.0);
     std::optional<double> own =
@@ -143,8 +167,9 @@ private:
     if (!own)
       return false;
     gain += *own;
-    if (!images.contains(op->getOperand(0)))
-      gain -= costToTurn(op->getOperand(0));
+    for (mlir::OpOperand &image : imagesOf(op))
+      if (!images.contains(image.get()))
+        gain -= costToTurn(image.get());
     convolutions.insert(op);
     return true;
   }
@@ -164,10 +189,9 @@ private:
     image.setType(withChannelsLast(eager));
     if (!needsEagers(image))
       return;
-    OpBuilder builder(image.getContext());
-    builder.setInsertionPointAfterValue(image);
+    Operation *source = image.getDefiningOp();
     image.replaceUsesWithIf(
-        copyAs(builder, image.getLoc(), image, eager),
+        copyAs(source->getNextNode(), source, image, eager),
         [&](mlir::OpOperand &use) { return !takesChannelsLast(use.getOwner()); });
   }
 

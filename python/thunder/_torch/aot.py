@@ -5,7 +5,7 @@ A patch lasts for one compilation, and Dynamo's lock keeps the others out.
 
 import contextlib
 import dataclasses
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any
 from unittest import mock
 
@@ -17,8 +17,8 @@ from torch._functorch.partitioners import min_cut_rematerialization_partition
 from torch._guards import TracingContext
 from torch._higher_order_ops import auto_functionalize, effects
 from torch._library.effects import EffectType
+from torch.fx import Graph, Node
 from torch.fx.experimental.symbolic_shapes import statically_known_true
-from torch.utils._ordered_set import OrderedSet
 
 aot_config: Any = config
 
@@ -68,18 +68,23 @@ def linalg_errors_kept() -> Iterator[None]:
         yield
 
 
-def partitioning_with(
-    *, fusible: Iterable[Any], views: Iterable[Any]
-) -> contextlib.AbstractContextManager[object]:
-    """Adds operators to the partitioner's lists, which it has no parameter for."""
-    ops, free = partitioners.get_default_op_list(), OrderedSet(views)
-    extended = dataclasses.replace(
-        ops,
-        fusible_ops=ops.fusible_ops | free | (OrderedSet(fusible) - ops.compute_intensive_ops),
-        view_ops=ops.view_ops | free,
-        recomputable_ops=ops.recomputable_ops | free,
-    )
-    return mock.patch.object(partitioners, "get_default_op_list", return_value=extended)
+# It gets the joint graph, the nodes that forward needs, the inputs that stay in memory, and
+# PyTorch's budget. It may change the graph, and gives the nodes to save.
+Chooser = Callable[[Graph, Container[Node], Container[Node], float], list[Node]]
+
+
+def saving_what(choose: Chooser) -> contextlib.AbstractContextManager[object]:
+    """Tells the partitioner where to cut the graph, which it has no parameter for."""
+
+    def choose_saved(joint_graph: Graph, node_info: Any, memory_budget: float = 1) -> list[Node]:
+        in_forward = set(node_info.required_fw_nodes)
+        return choose(joint_graph, in_forward, node_info.static_lifetime_input_nodes, memory_budget)
+
+    return mock.patch.object(partitioners, "choose_saved_values_set", choose_saved)
+
+
+def must_be_in_backward(node: Node) -> bool:
+    return partitioners._must_be_in_backward(node)
 
 
 def drop_unsafe_replays(metadata: ViewAndMutationMeta) -> None:

@@ -66,3 +66,8 @@ registrations_of: Callable[[CustomOpDef], tuple[Any, Any, Any]] = attrgetter(
 # views are written to.
 SCHEMA_KEYWORD = "_op_schema"
 BASES_KEYWORD = "_all_bases"
+
+
+def gives_one_tensor(op: Any) -> bool:
+    """And not a tuple or a list."""
+    return [str(result.type) for result in op._schema.returns] == ["Tensor"]

@@ -14,11 +14,14 @@ _OWN_OPTIONS = (
     "autotune_seconds",
     "cache",
     "disable",
+    "double_backward",
     "dynamic",
     "executors",
     "freeze",
     "fullgraph",
+    "loss_chunks",
     "max_autotune",
+    "memory_budget",
     "nv_store_fusion_inputs",
     "repro_dir",
     "repro_inputs",
@@ -29,6 +32,7 @@ _OWN_OPTIONS = (
     "torch_compile_fullgraph",
     "torch_compile_mode",
     "torch_compile_options",
+    "training_logits",
     "transforms",
 )
 
@@ -60,11 +64,14 @@ CAPTURE_OPTIONS = {
 }
 
 _CHOICES = {
+    "double_backward": (True, False),
     "freeze": (True, False),
     "fusion_type": ("consecutive", "dataflow"),
     "max_autotune": (True, False),
     "nv_store_fusion_inputs": (True, False),
+    "training_logits": (True, False),
 }
+_RANGES = {"loss_chunks": ((int,), 1, 256), "memory_budget": ((int, float), 0, 1)}
 
 _active: ContextVar["CompileOptions | None"] = ContextVar("compile_options", default=None)
 
@@ -94,6 +101,11 @@ class CompileOptions:
         for name, choices in _CHOICES.items():
             if self.values.get(name) is not None:
                 check_choice(name, self.values[name], choices)
+        for name, (kinds, least, most) in _RANGES.items():
+            value = self.values.get(name)
+            if value is not None and not (type(value) in kinds and least <= value <= most):
+                kind = "a number" if float in kinds else "an integer"
+                raise ValueError(f"{name} must be {kind} from {least} to {most}; got {value!r}")
 
     @staticmethod
     def current() -> "CompileOptions":
@@ -157,3 +169,13 @@ def get_compile_option(name: str, description: str, /) -> Any:
     `description` says what the option does, for `last_compile_options`.
     """
     return CompileOptions.current().query(name, description)
+
+
+def loss_chunks(options: CompileOptions) -> int | None:
+    chunks: int | None = options.query("loss_chunks", "The chunks of a linear layer and its loss.")
+    return chunks
+
+
+def memory_budget(options: CompileOptions) -> float | None:
+    budget: float | None = options.query("memory_budget", "The share of activations to save.")
+    return budget

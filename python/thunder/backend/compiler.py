@@ -32,7 +32,14 @@ from thunder._torch.descriptors import TangentAOTInput
 from thunder._torch.dynamo import TracingContext
 from thunder.backend.cache.guards import guard_settings
 from thunder.backend.cache.tracing import GraphCode, Traced, cacheable, tracing_cache
-from thunder.backend.capture import direct, mutation, streams, training, uninitialized
+from thunder.backend.capture import (
+    direct,
+    double_backward,
+    mutation,
+    streams,
+    training,
+    uninitialized,
+)
 from thunder.backend.capture.attention import attention_priority, guard_sizes_of_attention
 from thunder.backend.capture.input_views import view_inputs_themselves
 from thunder.backend.capture.inputs import InputNames
@@ -42,14 +49,15 @@ from thunder.backend.capture.overlap import guard_storage_sharing
 from thunder.backend.capture.pruning import inputs_read, pruned
 from thunder.backend.capture.results import saving_copies_of_results
 from thunder.backend.capture.seeds import BackwardPrograms
-from thunder.backend.compile_options import CompileOptions
+from thunder.backend.compile_options import CompileOptions, loss_chunks, memory_budget
 from thunder.backend.extend import Executor
 from thunder.backend.graphs import CompiledGraph
 from thunder.backend.progress import showing_progress
 from thunder.backend.uncompiled.subgraphs import warn_of_python_subgraphs
 from thunder.importer import import_graph
+from thunder.importer.saved import saved_tensors_of
 
-_AOT_SETTINGS = {
+_AOT_SETTINGS: dict[str, object] = {
     # Eager's backward runs outside autocast, so an f32 island in forward gets f32 gradients.
     "backward_pass_autocast": "off",
     # Backward is imported at once, so that both graphs can be cached together.
@@ -89,7 +97,6 @@ class GraphCompiler(Generic[_ReporterT]):
         self.backward: CompiledGraph | None = None
         self._names = InputNames(dynamo_graph)
         self._executors = executors
-        self._on_gpu = training.gpu_device_types([executor.name for executor in executors])
         self._options = options
         self._new_reporter = new_reporter
         self._codes: list[GraphCode] = []
@@ -111,13 +118,18 @@ class GraphCompiler(Generic[_ReporterT]):
             and torch.is_grad_enabled()
             and any(isinstance(value, torch.Tensor) and value.requires_grad for value in inputs)
         )
+        is_twice_differentiable = self._options.query("double_backward", "Differentiate gradients.")
+        if (budget := memory_budget(self._options)) is not None and not trains_fused:
+            aot_settings = _AOT_SETTINGS | {"activation_memory_budget": float(budget)}
+        else:
+            aot_settings = _AOT_SETTINGS
         lazy_backward &= not aot_config.force_non_lazy_backward_lowering
         priority = attention_priority(module, [executor.name for executor in self._executors])
         views = exact_views_for_custom_ops()
         self.reporter = self._new_reporter(module, inputs, self._executors, self._options)
         with self.reporter.compiling(), self._options.active():
             with (
-                aot_config.patch(_AOT_SETTINGS),
+                aot_config.patch(aot_settings),
                 priority,
                 views,
                 sizes_from_data(),
@@ -126,7 +138,7 @@ class GraphCompiler(Generic[_ReporterT]):
             ):
                 for executor in self._executors:
                     executor.pin(module)
-                settings = f"{trains_fused} {self._on_gpu} {self._names}"
+                settings = f"{trains_fused and self._settings_of_split()} {self._names}"
                 with (
                     tracing_cache(module, inputs, settings) as found,
                     eager_layouts(module),
@@ -142,13 +154,23 @@ class GraphCompiler(Generic[_ReporterT]):
                 backward.run = programs = self._backward_programs(backward.traced)
                 if not lazy_backward:
                     programs.program()
-        if any(code.traced.mutates_inputs for code in codes.values()):
+        if mutates := any(code.traced.mutates_inputs for code in codes.values()):
             guard_storage_sharing(module)
         run = convention and forward and _direct_call(convention, forward, nodes, compiled)
         entry = direct.entry_point(module, run or compiled, convention if run else None)
+        if is_twice_differentiable and backward:
+            entry = double_backward.differentiable(module, entry, mutates, self._compile_other)
         # `aot_compile` asks for it.
         entry.serialize = getattr(compiled, "serialize", None)  # type: ignore[attr-defined]
         return entry
+
+    def _settings_of_split(self) -> object:
+        executors = [(each.name, each.declaration()) for each in self._executors]
+        return executors, memory_budget(self._options), loss_chunks(self._options)
+
+    def _compile_other(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        compiler = GraphCompiler(module, self._executors, self._options, self._new_reporter)
+        return compiler.compile(module, inputs, lazy_backward=True)
 
     def _convention(
         self, found: Sequence[GraphCode], inputs: Sequence[Any]
@@ -177,13 +199,12 @@ class GraphCompiler(Generic[_ReporterT]):
         import_forward = functools.partial(self._import_forward, input_count=len(inputs))
         partition: mutation.Partition = min_cut_rematerialization_partition
         if trains_fused:
-            partition = functools.partial(training.partition_for_fusion, on_gpu=self._on_gpu)
+            partition = functools.partial(training.partition_for_fusion, executors=self._executors)
         return aot_autograd(
             fw_compiler=cacheable(functools.partial(import_forward, trains=True)),
             inference_compiler=cacheable(functools.partial(import_forward, trains=False)),
             bw_compiler=cacheable(self._import_backward),
-            decompositions=uninitialized.decompositions()
-            | (training.decompositions_for(self._on_gpu) if trains_fused else {}),
+            decompositions=uninitialized.decompositions(),
             partition_fn=mutation.saving_inputs_before_writes(saving_copies_of_results(partition)),
             keep_inference_input_mutations=True,
         )(module, inputs)
@@ -203,7 +224,9 @@ class GraphCompiler(Generic[_ReporterT]):
             static = set(metadata.static_input_indices)
             inputs = enumerate(module.graph.find_nodes(op="placeholder"))
             self._static_names = {node.name for index, node in inputs if index in static}
-        return self._import(module, is_backward=False, mutates=mutates, convention=convention)
+        return self._import(
+            module, is_backward=False, mutates=mutates, convention=convention, trains=trains
+        )
 
     def _import_backward(self, module: GraphModule, _inputs: Sequence[Any]) -> GraphCode:
         with self.reporter.compiling():
@@ -216,12 +239,16 @@ class GraphCompiler(Generic[_ReporterT]):
         is_backward: bool,
         mutates: bool,
         convention: PlainConvention | None = None,
+        trains: bool = True,
     ) -> GraphCode:
         imported = import_graph(module, _NAMES[is_backward], self._names.of(module))
         inputs = list(enumerate(module.graph.find_nodes(op="placeholder")))
         static = tuple(at for at, node in inputs if node.name in self._static_names)
         seeds = tuple(at for at, node in inputs if type(node.meta.get("desc")) is TangentAOTInput)
-        code = GraphCode(Traced(imported, is_backward, static, mutates, convention, seeds))
+        saved = saved_tensors_of(module) if is_backward else ()
+        code = GraphCode(
+            Traced(imported, is_backward, static, mutates, convention, seeds, saved, trains)
+        )
         if is_backward:
             # If importing fails now, AOTAutograd asks again when backward runs.
             code.run = self._backward_programs(code.traced)
@@ -232,7 +259,8 @@ class GraphCompiler(Generic[_ReporterT]):
         forward = self.forward if traced.is_backward else None
         name = _NAMES[traced.is_backward]
         graph = CompiledGraph(name, traced.imported, self._executors, self._options, forward)
-        graph.static_inputs = traced.static_inputs
+        graph.static_inputs, graph.saved = traced.static_inputs, traced.saved
+        graph.trains = traced.trains
         if traced.is_backward:
             self.backward = graph
         else:

@@ -14,7 +14,7 @@ from thunder import _C
 from thunder._torch.boxing import mark_as_boxed
 from thunder.backend import gpu
 from thunder.backend.cache.programs import cached_program
-from thunder.backend.compile_options import CompileOptions, get_compile_option
+from thunder.backend.compile_options import CompileOptions, get_compile_option, loss_chunks
 from thunder.backend.extend import Executor, region_callbacks, resolve_executors
 from thunder.backend.extend.declarations import pipeline_names, with_declarations
 from thunder.backend.progress import showing_progress
@@ -35,6 +35,7 @@ from thunder.backend.tuning.tuner import (
 )
 from thunder.backend.uncompiled.subgraphs import with_warnings
 from thunder.importer import ImportedGraph, syntax
+from thunder.importer.saved import SavedTensor
 
 STORE_INPUTS = "nv_store_fusion_inputs"
 
@@ -71,6 +72,10 @@ class CompiledGraph:
         self.last_inputs: dict[str, tuple[Any, ...]] = {}
         # The positions of the inputs that stay at one address, such as parameters.
         self.static_inputs: Sequence[int] = ()
+        # Whether it is the forward or the backward of a training step.
+        self.trains = False
+        # Of a backward graph: its inputs that come from forward.
+        self.saved: Sequence[SavedTensor] = ()
         # Comments for lines of the final trace, each under a key of its author's.
         self.notes: dict[str, dict[object, str]] = {}
         # What `max_autotune` has made of each kernel.
@@ -87,7 +92,7 @@ class CompiledGraph:
         observers: dict[str, Callable[..., list[Any]]] = {}
 
         def build() -> tuple[bytes, bool]:
-            module = self._module()
+            module = self.module()
             regions = region_callbacks(self.executors, module)
             self.callbacks |= regions
             if stores_inputs:
@@ -116,7 +121,7 @@ class CompiledGraph:
     def stage(self, stage: str | None = None) -> Stage:
         stage = stage or stages()[-1]
         start = time.perf_counter()
-        module = self._module(stage)
+        module = self.module(stage)
         took = f"{stage} (took {1000 * (time.perf_counter() - start):.0f} milliseconds)"
         vjps = self._forward.auto_registered_names() if self._forward else ()
         is_scheduled = stages().index(stage) >= stages().index(_SCHEDULED)
@@ -129,23 +134,23 @@ class CompiledGraph:
 
     def mlir(self, stage: str | None = None, *, locations: bool = False) -> str:
         """The stage as text that `thunder-opt` reads."""
-        return self._module(stage).mlir(locations)
+        return self.module(stage).mlir(locations)
 
     def plans(self, label: str = "") -> str:
         """The loop nest and schedule of each kernel, or of the one with that label."""
-        return self._module(_SCHEDULED).plans(label)
+        return self.module(_SCHEDULED).plans(label)
 
     def reproducer(self) -> str:
         """The imported text and the pipeline, as `thunder-opt --run-reproducer` reads them."""
         with self.options.active():
             text = with_declarations(self._imported.text, self.executors)
-            pipeline = syntax.string(f"builtin.module({self._pipeline(stages()[-1])})")
+            pipeline = syntax.string(f"builtin.module({self.pipeline(stages()[-1])})")
         settings = f"pipeline: {pipeline}, disable_threading: true, verify_each: true"
         return f"{text}\n{{-# external_resources: {{ mlir_reproducer: {{ {settings} }} }} #-}}\n"
 
     def operations(self, stage: str | None = None) -> list[_C.Operation]:
         """Every op of the stage, those in regions included, with its executor and source line."""
-        return self._module(stage).operations()
+        return self.module(stage).operations()
 
     def auto_registered_names(self) -> set[str]:
         """The operators that have no decomposition, as the user spelled them."""
@@ -162,7 +167,7 @@ class CompiledGraph:
             return
         self.tuning = []
         with showing_progress(f"compiling {self.name}"):
-            scheduled = self._module(_SCHEDULED, "candidates=true")
+            scheduled = self.module(_SCHEDULED, "candidates=true")
         kernels = kernels_of(scheduled, f"threads={self._threads} {self._gpu_settings}")
         if searches:
             budget = budget_of(query("autotune_seconds", "The budget for tuning one graph."))
@@ -170,22 +175,27 @@ class CompiledGraph:
         else:
             self.tuning = as_given(kernels, given)
 
-    def _module(self, stage: str | None = None, *more: str) -> _C.Module:
+    def module(self, stage: str | None = None, *more: str) -> _C.Module:
         stage = stage or stages()[-1]
         if stage not in stages():
             raise ValueError(f"unknown stage {stage!r}; the stages are {', '.join(stages())}")
         with self.options.active():
             module = _C.Module(with_declarations(self._imported.text, self.executors), self.name)
             if stage != IMPORTED:
-                module.run(self._pipeline(stage, *more))
+                module.run(self.pipeline(stage, *more))
         return module
 
-    def _pipeline(self, stage: str, *more: str) -> str:
+    def pipeline(self, stage: str, *more: str) -> str:
         executors = ",".join(pipeline_names(self.executors)) or "torch"
         settings = f"executors={executors} threads={self._threads} until={stage}"
         freezes = get_compile_option("freeze", "Compute once what depends only on the weights.")
         if freezes and self.static_inputs and not self.is_backward:
             settings += f" frozen={','.join(map(str, self.static_inputs))}"
+        if released := ",".join(str(each.position) for each in self.saved if not each.is_input):
+            settings += f" released={released}"
+        # A training step's losses have been through this before it was split.
+        if chunks := 1 if self.trains else loss_chunks(self.options):
+            settings += f" loss-chunks={chunks}"
         for option in filter(None, (schedules_option(tuned_schedules(self.tuning)), *more)):
             settings += f" {option}"
         return f"thunder-pipeline{{{settings} {self._gpu_settings}}}"

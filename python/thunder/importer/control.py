@@ -20,7 +20,7 @@ class Control:
     # What the subgraphs get, as nodes and constants.
     operands: Sequence[Any]
     predicate: Sequence[Any] = ()
-    attributes: str = ""
+    attributes: Sequence[str] = ()
     # Whether the subgraph writes only to tensors of its own.
     writes_to_copies: bool = False
     aliases: bool = True
@@ -54,11 +54,11 @@ def control_of(
             return Control("cond", bodies, operands, [predicate])
         case "while_loop" | "while_loop_stack_output" as name, [test, step, carried, others]:
             bodies = {"loop_test": _graph(test), "loop_step": _graph(step)}
-            stacks = "" if name == "while_loop" else " {stacks}"
+            stacks = [] if name == "while_loop" else ["stacks"]
             return Control("while_loop", bodies, [*carried, *others], attributes=stacks)
         case "auto_functionalized" | "auto_functionalized_v2", [op]:
             body, operands, copies = mutation_body(op, kwargs, example, meta)
-            listed = f" {{copies = array<i64: {', '.join(map(str, copies))}>}}" if copies else ""
+            listed = [f"copies = array<i64: {', '.join(map(str, copies))}>"] if copies else []
             aliases = name_of(op) is not None
             return Control("invoke", {"mutation": body}, operands, (), listed, True, aliases)
     return None

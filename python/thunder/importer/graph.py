@@ -23,7 +23,7 @@ from thunder.importer.conditions import Checks, spell_signature
 from thunder.importer.control import Control, control_of, name_of
 from thunder.importer.types import OBJECT, is_plain_tensor, is_ragged_size
 from thunder.importer.values import Size, Value, evaluate, example_of, leaves
-from thunder.importer.writer import FunctionWriter, ModuleText, is_integer
+from thunder.importer.writer import FunctionWriter, ModuleText, Tagger, is_integer
 
 _AS_STRIDED = torch.ops.aten.as_strided.default
 
@@ -58,7 +58,7 @@ def import_graph(
     """
     text = ModuleText()
     with unset_fake_temporarily():
-        literals = _Importer(text, {}, conditions).import_graph(
+        literals = Importer(text, {}, conditions).import_graph(
             module.graph, name, input_names or {}, computed
         )
     return ImportedGraph(str(text), text.callbacks, literals, "cuda" in text.device_types)
@@ -94,7 +94,7 @@ def _share_storage(operands: Sequence[Value], results: Sequence[Value]) -> bool:
     return not storages(operands).isdisjoint(storages(results))
 
 
-class _Importer:
+class Importer:
     """Imports one graph or subgraph. `subgraphs` holds those that the module has so far."""
 
     def __init__(
@@ -102,13 +102,14 @@ class _Importer:
         module: ModuleText,
         subgraphs: dict[Graph, _Subgraph],
         conditions: Mapping[str, sympy.Basic] | None = None,
+        tag: Tagger | None = None,
     ) -> None:
         self._conditions = conditions
         self._attributes: list[str] = []
         self._module = module
         self._subgraphs = subgraphs
-        self._out = FunctionWriter(module)
-        self._meanings: dict[Node, Any] = {}
+        self.out = FunctionWriter(module, tag)
+        self.meanings: dict[Node, Any] = {}
         self._effects: set[str] = set()
 
     def import_graph(
@@ -123,14 +124,14 @@ class _Importer:
         if nones:
             self._attributes.append(f"thunder.none_outputs = array<i64: {nones}>")
         values = [value for value in outputs if isinstance(value, Value)]
-        self._out.finish(f"@{name}", values, [*self._attributes, *operators.traits_of(graph)])
+        self.out.finish(f"@{name}", values, [*self._attributes, *operators.traits_of(graph)])
         return literals
 
     def import_subgraph(self, graph: Graph, stem: str, objects: Collection[int]) -> _Subgraph:
         """`objects` are the positions of the inputs that are only handed on."""
         outputs = [self._as_value(graph, out) for out in self._import_nodes(graph, {}, objects)]
         name = f"{stem}{len(self._module.functions)}"
-        self._out.finish(
+        self.out.finish(
             f"private @{name}", outputs, ["thunder.subgraph", *operators.traits_of(graph)]
         )
         return _Subgraph(name, outputs, self._effects)
@@ -141,33 +142,33 @@ class _Importer:
         self._import_inputs(graph.find_nodes(op="placeholder"), names, objects)
         for node in graph.nodes:
             if node.op not in ("placeholder", "output"):
-                self._meanings[node] = self._import_node(node)
+                self.meanings[node] = self._import_node(node)
         outputs = leaves(self._meaning(graph.output_node().args[0]))
         return [self._as_value(graph, out) if isinstance(out, Size) else out for out in outputs]
 
     def _meaning(self, nested: Any) -> Any:
-        return map_arg(nested, self._meanings.get)
+        return map_arg(nested, self.meanings.get)
 
     def _as_value(self, graph: Graph, meaning: Any) -> Value:
         if isinstance(meaning, Value):
             return meaning
         if meaning is None:
-            return self._out.define(self._out.new_value("none"), "thunder.none")
+            return self.out.define(self.out.new_value("none"), "thunder.none")
         if isinstance(meaning, bool | float):
-            value = self._out.new_value(self._out.types.of(meaning))
+            value = self.out.new_value(self.out.types.of(meaning))
             spelled = syntax.literal(meaning)
             call = f'thunder.scalar "sym_ite"(true, {spelled}, {spelled})'
-            self._out.write(graph.output_node(), call, [], [value])
+            self.out.write(graph.output_node(), call, [], [value])
             return value
         if not isinstance(meaning, Size | int):
             raise syntax.UnspellableError(meaning)
         size = meaning if isinstance(meaning, Size) else Size(syntax.literal(meaning))
-        return self._out.define(self._out.new_value(size.type), f"thunder.size : {size.type}")
+        return self.out.define(self.out.new_value(size.type), f"thunder.size : {size.type}")
 
     def _import_inputs(
         self, nodes: Sequence[Node], names: Mapping[str, str], objects: Collection[int]
     ) -> None:
-        symbols, types = self._out.symbols, self._out.types
+        symbols, types = self.out.symbols, self.out.types
         examples = [None if _is_token(node) else node.meta.get("val") for node in nodes]
         for position in objects:
             if is_plain_tensor(examples[position]):
@@ -176,7 +177,7 @@ class _Importer:
         if self._conditions:
             attribute, others = spell_signature(symbols, self._conditions)
             self._attributes.append(attribute)
-            checks = Checks(self._out, nodes[0].graph.output_node())
+            checks = Checks(self.out, nodes[0].graph.output_node())
             for text, guard in others.items():
                 checks.write(text, guard)
         integer_types = {
@@ -190,14 +191,14 @@ class _Importer:
         for node, example in zip(nodes, examples, strict=True):
             if is_integer(example):
                 size = Size(str(symbols.spell_or_bind(example, is_size=False)))
-                value, self._meanings[node] = self._out.new_value(integer_types[node]), size
+                value, self.meanings[node] = self.out.new_value(integer_types[node]), size
             elif _is_whole_storage(example, node):
-                value = self._out.new_value(OBJECT, example)
+                value = self.out.new_value(OBJECT, example)
                 view = (value, example.shape, example.stride())
-                self._meanings[node] = self._import_operator(node, _AS_STRIDED, view, {}, example)
+                self.meanings[node] = self._import_operator(node, _AS_STRIDED, view, {}, example)
             else:
-                value = self._meanings[node] = self._out.new_value(types.of(example), example)
-            self._out.add_parameter(value, names.get(node.name, node.name))
+                value = self.meanings[node] = self.out.new_value(types.of(example), example)
+            self.out.add_parameter(value, names.get(node.name, node.name))
 
     def _import_node(self, node: Node) -> Any:
         target = node.target
@@ -223,7 +224,7 @@ class _Importer:
         if target in operators.SCALAR_FUNCTIONS or target in operators.SIZE_QUERIES:
             if isinstance(example, bool | int | float):
                 return example
-            if isinstance(example, torch.SymInt) and (known := self._out.known_size(example)):
+            if isinstance(example, torch.SymInt) and (known := self.out.known_size(example)):
                 return known
         return self._import_call(node, target, node.args, example)
 
@@ -255,10 +256,10 @@ class _Importer:
         operands: list[Value] = []
         # `round(x)` is traced as `round(x, None)`.
         numbers = [argument for argument in self._meaning(args) if argument is not None]
-        arguments = self._out.arguments(numbers, self._meaning(node.kwargs), operands)
-        results, meaning, effect = self._out.results(example)
+        arguments = self.out.arguments(numbers, self._meaning(node.kwargs), operands)
+        results, meaning, effect = self.out.results(example)
         call = f'thunder.scalar "{operators.SCALAR_FUNCTIONS[target]}"({arguments}){effect}'
-        self._out.write(node, call, operands, results)
+        self.out.write(node, call, operands, results)
         return meaning
 
     def _effect(self, own: Collection[str], binds: str) -> str:
@@ -279,12 +280,12 @@ class _Importer:
     ) -> Any:
         facts = operators.describe(op)
         operands: list[Value] = []
-        arguments = self._out.arguments(args, kwargs, operands)
+        arguments = self.out.arguments(args, kwargs, operands)
         objects = [value.example for value in operands if value.type == OBJECT]
         if not facts.in_dispatcher or not all(isinstance(o, torch.Tensor) for o in objects):
             raise syntax.UnspellableError(op)
 
-        results, meaning, binds = self._out.results(example if facts.has_results else [])
+        results, meaning, binds = self.out.results(example if facts.has_results else [])
         applies = {
             "mutates": facts.mutates,
             "ordered": is_ordered or facts.is_ordered,
@@ -295,7 +296,7 @@ class _Importer:
             effect += " aliases"
         has_objects = objects or any(value.type == OBJECT for value in results)
         name = facts.own_op if facts.own_op and not has_objects else facts.generic_op
-        self._out.write(node, f"{name}({arguments}){effect}", operands, results)
+        self.out.write(node, f"{name}({arguments}){effect}", operands, results)
         return meaning
 
     def _subgraph(self, graph: Graph, stem: str, operands: Sequence[Any]) -> _Subgraph:
@@ -306,14 +307,14 @@ class _Importer:
         ):
             raise syntax.UnspellableError(graph)
         if graph not in self._subgraphs:
-            importer = _Importer(self._module, self._subgraphs)
+            importer = Importer(self._module, self._subgraphs)
             self._subgraphs[graph] = importer.import_subgraph(graph, stem, objects)
         return self._subgraphs[graph]
 
     def _import_control(self, node: Node, control: Control, example: Any, is_ordered: bool) -> Any:
         given = self._meaning(control.operands)
         operands: list[Value] = []
-        arguments = self._out.arguments([*self._meaning(control.predicate), *given], {}, operands)
+        arguments = self.out.arguments([*self._meaning(control.predicate), *given], {}, operands)
         bodies = [self._subgraph(graph, stem, given) for stem, graph in control.bodies.items()]
         if len(bodies[-1].outputs) != len(list(leaves(example))):
             raise syntax.UnspellableError(node.target)
@@ -323,17 +324,17 @@ class _Importer:
             if next(outputs).type == OBJECT and is_plain_tensor(item):
                 return object()  # A token.
             is_backed = is_integer(item) and not free_unbacked_symbols(item)
-            return (is_backed and self._out.known_size(item)) or item
+            return (is_backed and self.out.known_size(item)) or item
 
-        results, meaning, binds = self._out.results(map_aggregate(example, as_it_arrives))
+        results, meaning, binds = self.out.results(map_aggregate(example, as_it_arrives))
         effects = set().union(*(body.effects for body in bodies))
         if is_ordered or control.writes_to_copies:
             effects.add("ordered")
         effect = self._effect(effects - {"mutates"} if control.writes_to_copies else effects, binds)
         effect += " aliases" if control.aliases else ""
         names = ", ".join(f"@{body.name}" for body in bodies)
-        call = f"thunder.{control.op} {names}({arguments}){effect}{control.attributes}"
-        self._out.write(node, call, operands, results)
+        call = f"thunder.{control.op} {names}({arguments}){effect}"
+        self.out.write(node, call, operands, results, attributes=control.attributes)
         return meaning
 
     def _import_rng_wrapper(self, node: Node) -> Any:
@@ -345,10 +346,10 @@ class _Importer:
 
         def access(name: str, *state: Value) -> Value:
             operands: list[Value] = []
-            arguments = self._out.arguments([device, *state], {}, operands)
-            result = self._out.new_value(OBJECT, torch.empty(0, dtype=torch.uint8))
+            arguments = self.out.arguments([device, *state], {}, operands)
+            result = self.out.new_value(OBJECT, torch.empty(0, dtype=torch.uint8))
             call = f'thunder.call "thunder_rng::{name}"({arguments}){self._effect(["random"], "")}'
-            self._out.write(node, call, operands, [result])
+            self.out.write(node, call, operands, [result])
             return result
 
         if not replays:
@@ -365,26 +366,26 @@ class _Importer:
         name = f"{getattr(function, '__name__', 'call').split('.')[0]}{len(callbacks)}"
         callbacks[name] = Callback(function, arguments, example)
         operands: list[Value] = []
-        computed = self._out.arguments(computed_arguments(arguments), {}, operands)
-        results, meaning, binds = self._out.results(example)
+        computed = self.out.arguments(computed_arguments(arguments), {}, operands)
+        results, meaning, binds = self.out.results(example)
         if name_of(function) == "flex_attention" and (
-            regions := attention_regions(self._out, node, arguments[0], operands, self._inline)
+            regions := attention_regions(self.out, node, arguments[0], operands, self._inline)
         ):
             call = f"thunder.callback {syntax.string(name)}({computed})"
-            self._out.write(node, call, operands, results, regions)
+            self.out.write(node, call, operands, results, regions)
             return meaning
         mutates = isinstance(function, OpOverload) and operators.describe(function).mutates
         effect = self._effect(["mutates" if mutates else "ordered"], binds)
         call = f"thunder.callback {syntax.string(name)}({computed}){effect} aliases"
-        self._out.write(node, call, operands, [value for value in results if value.type != "none"])
+        self.out.write(node, call, operands, [value for value in results if value.type != "none"])
         return meaning
 
     def _inline(self, graph: Graph, inputs: Sequence[Any]) -> Any:
         """Writes the ops of a subgraph in place, and gives the meaning of its only output."""
-        self._meanings.update(zip(graph.find_nodes(op="placeholder"), inputs, strict=True))
+        self.meanings.update(zip(graph.find_nodes(op="placeholder"), inputs, strict=True))
         for node in graph.nodes:
             if node.op not in ("placeholder", "output"):
-                self._meanings[node] = self._import_node(node)
+                self.meanings[node] = self._import_node(node)
         return next(leaves(self._meaning(graph.output_node().args[0])))
 
     def _import_constant(self, node: Node, tensor: torch.Tensor) -> Any:
@@ -394,6 +395,7 @@ class _Importer:
             span = 1 + sum((size - 1) * step for size, step in zip(sizes, strides, strict=True))
             stored = self._import_constant(node, tensor.as_strided([span], [1]))
             return self._import_operator(node, _AS_STRIDED, [stored, sizes, strides], {}, tensor)
-        value = self._out.new_value(self._out.types.of(tensor), tensor)
-        constant = f"thunder.constant {syntax.dense_elements(tensor)} -> {value.type}"
-        return self._out.define(value, constant, node)
+        value = self.out.new_value(self.out.types.of(tensor), tensor)
+        attributes = self.out.attributes(node, [], [value])
+        constant = f"thunder.constant {syntax.dense_elements(tensor)}{attributes} -> {value.type}"
+        return self.out.define(value, constant, node)

@@ -42,19 +42,18 @@ def _spelling(callee: object) -> str:
     return f"{module}.{getattr(callee, '__name__', type(callee).__name__)}".lstrip(".")
 
 
-def _last_frame(stack_trace: str) -> tuple[str, str] | None:
-    """Its position and the text of its line, both in MLIR's syntax."""
+def last_frame(stack_trace: str) -> tuple[str, int, str] | None:
+    """Its file, and the number and the text of its line."""
     frames = [frame for frame in _FRAME.findall(stack_trace) if not frame[0].startswith(_WRAPPERS)]
     if not frames:
         return None
     file, line, stripped = frames[-1]
-    text = linecache.getline(file, int(line)).rstrip() or stripped.strip()
-    return f"{string(file)}:{line}:0", string(text)
+    return file, int(line), linecache.getline(file, int(line)).rstrip() or stripped.strip()
 
 
 class Locations:
     def __init__(self) -> None:
-        self._frames: dict[str, tuple[str, str] | None] = {}
+        self._frames: dict[str, tuple[str, int, str] | None] = {}
         self._aliases: dict[str, str] = {}
         self._function_calls: dict[int, int] = {}
 
@@ -78,11 +77,11 @@ class Locations:
         meta = node.meta
         stack_trace = meta.get("stack_trace") or ""
         if stack_trace not in self._frames:
-            self._frames[stack_trace] = _last_frame(stack_trace)
+            self._frames[stack_trace] = last_frame(stack_trace)
         place, facts = "unknown", []
         if frame := self._frames[stack_trace]:
-            place = frame[0]
-            facts.append(f"source = {frame[1]}")
+            place = f"{string(frame[0])}:{frame[1]}:0"
+            facts.append(f"source = {string(frame[2])}")
         if meta.get("seq_nr", -1) >= 0:
             facts.append(f"seq_nr = {meta['seq_nr']}")
         if (call := self._function_call(node)) is not None:

@@ -36,6 +36,8 @@ class Symbols:
     def __init__(self) -> None:
         self.count = 0
         self.hints: dict[str, int] = {}
+        # What each symbol stands for.
+        self.numbers: dict[str, Integer] = {}
         self._known: dict[sympy.Expr, Polynomial] = {}
 
     def spell(self, expression: sympy.Expr) -> Polynomial | None:
@@ -63,6 +65,7 @@ class Symbols:
             hint = number.node.hint
             is_size = is_size or shape_env_of(number).bound_sympy(expression).lower >= 0
         symbol = self.new_symbol(is_size=is_size)
+        self.numbers[str(symbol)] = number
         if hint is not None and fits_int64(int(hint)):
             self.hints[str(symbol)] = int(hint)
         if not self.spell(expression):

@@ -36,8 +36,15 @@ def is_integer(example: object) -> TypeGuard[int | torch.SymInt]:
     )
 
 
+# Hears of a node's op with its operands and results, and gives attributes for it.
+Tagger = Callable[[Node, Sequence[Value], Sequence[Value]], list[str]]
+
+
 class FunctionWriter:
-    def __init__(self, module: ModuleText) -> None:
+    def __init__(self, module: ModuleText, tag: Tagger | None = None) -> None:
+        self.parameters: list[Value] = []
+        self.outputs: Sequence[Value] = ()
+        self._tag = tag
         self.symbols = Symbols()
         self.types = Types(self.symbols, module.type_aliases, module.device_types)
         self._module = module
@@ -54,8 +61,15 @@ class FunctionWriter:
         return Size(str(spelled)) if spelled else None
 
     def add_parameter(self, value: Value, name: str) -> None:
+        self.parameters.append(value)
         attributes = f"{{thunder.name = {syntax.string(name)}}}"
         self._parameter_texts.append(f"{value.name}: {value.type} {attributes} loc(unknown)")
+
+    def attributes(
+        self, node: Node, operands: Sequence[Value], results: Sequence[Value], *own: str
+    ) -> str:
+        every = [*own, *(self._tag(node, operands, results) if self._tag else ())]
+        return f" {{{', '.join(every)}}}" if every else ""
 
     def define(self, value: Value, op: str, node: Node | None = None) -> Value:
         """Writes an op that has one result and no operands."""
@@ -126,7 +140,9 @@ class FunctionWriter:
         operands: Sequence[Value],
         results: Sequence[Value],
         regions: str = "",
+        attributes: Sequence[str] = (),
     ) -> None:
+        call += self.attributes(node, operands, results, *attributes)
         targets = ", ".join([value.name for value in results]) + " = " if results else ""
         self._body.append(
             f"  {targets}{call} : ({', '.join([value.type for value in operands])}) -> "
@@ -136,6 +152,7 @@ class FunctionWriter:
 
     def finish(self, symbol: str, outputs: Sequence[Value], attributes: Sequence[str]) -> None:
         """`symbol` is the function's name with its `@`, after its visibility if it has one."""
+        self.outputs = outputs
         names = ", ".join(value.name for value in outputs)
         types = ", ".join(value.type for value in outputs)
         if hints := ", ".join(f"{name} = {hint}" for name, hint in self.symbols.hints.items()):

@@ -46,6 +46,10 @@ ProductChoice chooseForm(const ProductShape &product) {
   if (product.groups > 1 && filters < kFewestLanes &&
       (product.isTransposed || !isDepthwise(product)))
     return "the library is faster for so few filters to a group";
+  // The windows are copied a vector of channels at a time.
+  if (product.isGradient &&
+      (!product.isChannelsLast || mod(floorDiv(product.depth, product.taps), kFewestLanes) != 0))
+    return "the library is faster for the gradient over such channels";
   // All the windows go through memory.
   constexpr double kMostOverlap = 4;
   if (product.overlap > kMostOverlap)
@@ -119,6 +123,7 @@ std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &conv
   constexpr double kGatherWindow = 0.15;
   constexpr double kTurnWeight = 0.5;
   constexpr double kLibraryReorder = 0.3;
+  constexpr double kGradientMultiplyAdd = 0.003;
   auto places = count * double(convolution.columns.constantTerm());
   auto depth = double(convolution.depth.constantTerm());
   auto taps = double(convolution.taps.constantTerm());
@@ -133,6 +138,12 @@ std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &conv
   // The library makes a sequence contiguous again.
   if (!isOurs && tensorType(op->getResult(0)).getRank() == 3)
     return std::nullopt;
+  // The library reorders three images and its weights, and we the weights and their gradient.
+  if (convolution.isGradient)
+    return places * (double(convolution.rows.constantTerm()) + 2 * depth / taps) * kLibraryReorder +
+           (isOurs ? places * double(convolution.rows.constantTerm()) * depth * kGradientMultiplyAdd
+                   : 0) -
+           weights * 2 * (kTurnWeight - kLibraryReorder);
   ProductShape usual = convolution;
   usual.isChannelsLast = false;
   if (!isOurs || std::holds_alternative<std::string>(chooseForm(usual)))

@@ -24,6 +24,7 @@ from thunder.backend.cache.opaque import nodes_within, runs_opaque_code
 from thunder.backend.cache.settings import described_settings
 from thunder.backend.cache.store import Store, current_store, digest
 from thunder.importer import ImportedGraph
+from thunder.importer.saved import SavedTensor
 
 Runner = Callable[[list[Any]], list[Any]]
 
@@ -42,6 +43,8 @@ class Traced:
     convention: PlainConvention | None = None
     # The inputs of a backward graph that are gradients of forward's results.
     seeds: tuple[int, ...] = ()
+    saved: tuple[SavedTensor, ...] = ()
+    trains: bool = False
 
 
 class GraphCode(aot_cache.OutputCode):

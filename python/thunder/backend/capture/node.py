@@ -180,6 +180,9 @@ def _extended(original: Any, *, is_plain: bool) -> Any:
         try:
             if is_ordinary(seeds):
                 return run_backward(ctx, seeds)
+            # With `double_backward`, another graph has taken them.
+            if all(seed is None for seed in seeds):
+                return (None,) * len(ctx.needs_input_grad)
             repeatable = functools.partial(general_backward, _Repeatable(ctx))
             return tuple(run_on_any_seeds(repeatable, seeds))
         except RuntimeError as error:

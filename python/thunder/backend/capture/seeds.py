@@ -167,6 +167,6 @@ class _FirstDerivative(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, *_seeds: Any) -> None:
         raise RuntimeError(
-            "a compiled function does not support double backward: AOTAutograd traces only its "
-            "first derivative"
+            "a compiled function does not support double backward, unless it has the option "
+            "double_backward=True and the gradient comes from its results"
         )

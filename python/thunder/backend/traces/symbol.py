@@ -68,6 +68,8 @@ class BoundSymbol:
     _call_ctx: dict[str, Any] = field(default_factory=dict)
     # What the runtime calls this line, if it computes: a region's label or an operator's target.
     step: str = ""
+    # The operands whose memory its results take over.
+    overwritten: tuple[str, ...] = ()
 
     @property
     def args(self) -> tuple[Any, ...]:
@@ -135,6 +137,9 @@ class SymbolReader:
             allocated_bytes={out["name"]: int(out["bytes"]) for out in allocated if "bytes" in out},
             _call_ctx=self._globals(statement, executor),
             step=statement["name"] if is_fusion else target,
+            overwritten=tuple(
+                statement["inputs"][at]["name"] for at in statement.get("overwrites", ()) if at >= 0
+            ),
         )
 
     def _proxy(self, variable: Mapping[str, Any]) -> Proxy:

@@ -27,6 +27,7 @@ from thunder.backend.compile_options import CAPTURE_OPTIONS
 from thunder.backend.uncompiled.calls import explain_call
 from thunder.backend.uncompiled.notices import Notices, running_notices
 from thunder.front.jit.hooks import SEES_HOOKS, guard_global_hooks
+from thunder.front.jit.logits import returns_logits, without_training_logits
 from thunder.front.jit.options import CACHE_OPTIONS, CompileData
 from thunder.front.jit.statistics import CallRecord, CompileStats, Subgraph
 from thunder.front.repro.files import Folder
@@ -141,6 +142,8 @@ class Cache:
         ]
 
     def _capture(self, fn: Callable[..., Any]) -> Callable[..., Any]:
+        if not returns_logits(self._options):
+            fn = without_training_logits(fn, self.data.fn)
         optimizer = functools.partial(
             optimize,
             nopython=bool(self._options.values.get("fullgraph")),
@@ -166,6 +169,7 @@ class Cache:
         if not record.is_miss:
             self.stats.count_miss(record)
             self._options.queries.clear()
+            returns_logits(self._options)
             for name in CAPTURE_OPTIONS.keys() & self._options.values:
                 self._options.query(name, CAPTURE_OPTIONS[name])
 

@@ -8,8 +8,17 @@ from thunder.backend.traces.trace import TraceCtx
 from thunder.tools.examine.memory_calculation import get_alloc_memory
 from thunder.tools.examine.picture import make_trace_dot
 from thunder.tools.examine.report import examine
+from thunder.tools.examine.step_memory import StepMemory, step_memory
 
-__all__ = ["examine", "get_alloc_memory", "get_fusion_symbols", "get_fusions", "make_trace_dot"]
+__all__ = [
+    "StepMemory",
+    "examine",
+    "get_alloc_memory",
+    "get_fusion_symbols",
+    "get_fusions",
+    "make_trace_dot",
+    "step_memory",
+]
 
 
 def get_fusion_symbols(

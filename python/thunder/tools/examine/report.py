@@ -21,6 +21,7 @@ from thunder.front.jit.function import jit_function
 from thunder.front.jit.module import ThunderModule
 from thunder.front.jit.options import CompileData, parse_settings
 from thunder.front.jit.statistics import CompileStats
+from thunder.tools.examine.step_memory import step_memory
 
 
 class _CallCollector(TorchFunctionMode):
@@ -74,6 +75,8 @@ def examine(fn: Any, *args: Any, show_call_stack: bool | int = False, **kwargs: 
     _print_auto_registered(stats)
     _print_graph_breaks(graph_break_reasons[earlier_breaks:], show_call_stack)
     _print_unfused(stats)
+    if any(subgraph.backward for subgraph in stats.last_call.subgraphs):
+        print(step_memory(jitted))
     if uncompiled:
         print(f"Left uncompiled: {len(uncompiled)}", *uncompiled, sep="\n  ")
     if not stats.last_call.subgraphs:

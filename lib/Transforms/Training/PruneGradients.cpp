@@ -1,3 +1,5 @@
+#include "Calls.h"
+
 #include "thunder/Dialect/AtenOps.h"
 #include "thunder/Dialect/GraphOps.h"
 #include "thunder/Transforms/Gradients.h"
@@ -27,37 +29,18 @@ bool zerosCanReplace(Operation *op) {
          llvm::all_of(op->getResultTypes(), llvm::IsaPred<TensorType, mlir::NoneType>);
 }
 
-mlir::ArrayAttr sizesAsArgument(OpBuilder &builder, ArrayRef<Expr> sizes) {
-  return builder.getArrayAttr(llvm::map_to_vector(sizes, [&](const Expr &size) -> Attribute {
-    if (size.isConstant())
-      return builder.getI64IntegerAttr(size.constantTerm());
-    return SizeAttr::get(builder.getContext(), size);
-  }));
-}
-
 /// With the type's strides, on which a view or a subgraph may count.
-Value createZeros(OpBuilder &builder, mlir::Location location, TensorType type) {
-  mlir::MLIRContext *context = builder.getContext();
+Value createZeros(Operation *user, TensorType type) {
   SmallVector<Expr> stored(type.getSizes());
   for (auto [size, stride] : llvm::zip(stored, type.getStrides()))
     if (stride == Expr(0))
       size = 1;
-  Operation *zeros = aten::ZerosOp::create(
-      builder, location,
-      Type(TensorType::get(stored, type.getDtype(), type.getDevice(), type.getStrides())),
-      ValueRange(),
-      builder.getArrayAttr(
-          {sizesAsArgument(builder, stored),
-           OptionAttr::get(context, OptionKind::DType, stringifyDType(type.getDtype())),
-           OptionAttr::get(context, OptionKind::Device, type.getDevice().getValue())}),
-      builder.getStrArrayAttr({"dtype", "device"}), nullptr, /*aliases=*/false);
-  if (zeros->getResult(0).getType() == type)
-    return zeros->getResult(0);
-  return aten::ExpandOp::create(builder, location, Type(type), zeros->getResults(),
-                                builder.getArrayAttr({OperandAttr::get(context, 0),
-                                                      sizesAsArgument(builder, type.getSizes())}),
-                                builder.getArrayAttr({}), nullptr, /*aliases=*/true)
-      ->getResult(0);
+  training::CallWriter writer(user, user);
+  Value zeros = writer.call(
+      "zeros", TensorType::get(stored, type.getDtype(), type.getDevice(), type.getStrides()),
+      {ArrayRef(stored), writer.dtype(type.getDtype()), writer.device(type)}, {"dtype", "device"});
+  return zeros.getType() == type ? zeros
+                                 : writer.callView("expand", type, {zeros, type.getSizes()});
 }
 
 class GradientPruner {
@@ -135,7 +118,7 @@ void GradientPruner::dropOrSupply(Operation *op) {
       continue;
     auto type = dyn_cast<TensorType>(operand.get().getType());
     operand.set(type && !isa<mlir::func::ReturnOp>(op)
-                    ? createZeros(builder, op->getLoc(), type)
+                    ? createZeros(op, type)
                     : Value(NoneOp::create(builder, op->getLoc(), builder.getNoneType())));
   }
 }
