@@ -113,3 +113,16 @@ class TestGraphByGraph:
     def test_bad_executors(self, executors):
         with pytest.raises(ValueError, match="must"):
             ThunderCompilerGraphBenchmarking(None, executors)
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, "No such file"), (b"\xff", "is not UTF-8")])
+def test_a_text_that_cannot_be_read_is_named(content, cause, tmp_path, monkeypatch):
+    from thunder.benchmarks import pretrained
+
+    text = tmp_path / "text"
+    if content:
+        text.write_bytes(content)
+    monkeypatch.setattr("sys.argv", ["perplexity", "model", str(text)])
+    with pytest.raises(SystemExit, match=cause) as failure:
+        pretrained.run(pretrained.parser_for("perplexity", None, 8), pytest.fail)
+    assert str(text) in str(failure.value)

@@ -32,6 +32,7 @@ def _cells(result: Result, subject: str, peer: str, limits: Limits) -> list[str]
         f"{shares[bound]:.0%} {bound}",
         " / ".join(f"{time:.1f}" for time in result.first_call.values()),
         " / ".join(f"{result.peak_bytes[name] / 1e6:.1f}" for name in result.first_call),
+        " / ".join(f"{result.saved_bytes[name] / 1e6:.3f}" for name in result.first_call),
     ]
 
 
@@ -79,7 +80,7 @@ def _run(options: argparse.Namespace, chosen: dict[str, list[str]]) -> None:
         contenders, peer = [*contenders, "autotuned"], "thunder"
     subject = contenders[-1]
     headings = ["Workload", *(f"{name}, ms" for name in ("eager", *contenders)), f"Over {peer}"]
-    headings += ["Of the limit", "First call, s", "Peak, MB"]
+    headings += ["Of the limit", "First call, s", "Peak, MB", "Saved, MB"]
     _print_row(headings)
     print("|---" * len(headings) + "|")
     ratios: dict[str, dict[str, float]] = {}
@@ -90,7 +91,7 @@ def _run(options: argparse.Namespace, chosen: dict[str, list[str]]) -> None:
             ratios[group][name] = result.seconds[peer] / result.seconds[subject]
             _print_row([f"`{name}`", *_cells(result, subject, peer, limits)])
         mean = f"**{statistics.geometric_mean(ratios[group].values()):.2f}x**"
-        _print_row([f"**{group}**", *[""] * (len(contenders) + 1), mean, "", "", ""])
+        _print_row([f"**{group}**", *[""] * (len(contenders) + 1), mean, "", "", "", ""])
     if options.chart:
         options.chart.write_text(bar_chart("Thunder's speed as a multiple of Inductor's", ratios))
 

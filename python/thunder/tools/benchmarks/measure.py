@@ -7,7 +7,7 @@ import json
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +62,7 @@ class Result:
     peak_bytes: dict[str, int]
     flops: int
     least_bytes: int
+    saved_bytes: dict[str, int] = field(default_factory=dict)
 
 
 def leaves_of(function: Any, args: Sequence[Tensor]) -> list[Tensor]:
@@ -116,6 +117,20 @@ def peak_bytes_of(step: Step) -> int:
         held += event["args"]["Bytes"]
         peak = max(peak, held)
     return peak
+
+
+def saved_bytes_of(step: Step, leaves: Sequence[Tensor]) -> int:
+    """Of the storages that autograd holds for backward, besides those of `leaves`."""
+    sizes: dict[int, int] = {}
+
+    def note(tensor: Tensor) -> Tensor:
+        sizes[tensor.untyped_storage().data_ptr()] = tensor.untyped_storage().nbytes()
+        return tensor.detach()
+
+    with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+        step()
+    given = {leaf.untyped_storage().data_ptr() for leaf in leaves}
+    return sum(size for address, size in sizes.items() if address not in given)
 
 
 @contextlib.contextmanager
@@ -179,4 +194,5 @@ def measure(workload: Workload, rows: int, contenders: Sequence[str], *, dynamic
         {name: peak_bytes_of(step) for name, step in steps.items()},
         counter.get_total_flops(),
         sum(tensor.nbytes for tensor in moved),
+        {name: saved_bytes_of(step, leaves_of(function, args)) for name, step in steps.items()},
     )

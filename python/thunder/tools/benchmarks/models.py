@@ -34,11 +34,11 @@ def _gpt2(**sizes: Any) -> Any:
     return GPT2LMHeadModel(GPT2Config(use_cache=False, bos_token_id=0, eos_token_id=0, **sizes))
 
 
-def _llama(layers: int) -> Any:
+def llama(layers: int, vocabulary: int = _VOCABULARY) -> Any:
     from transformers import LlamaConfig, LlamaForCausalLM
 
     sizes: dict[str, Any] = {
-        "vocab_size": _VOCABULARY,
+        "vocab_size": vocabulary,
         "hidden_size": 576,
         "intermediate_size": 1536,
         "num_hidden_layers": layers,
@@ -55,7 +55,7 @@ def gpt2_prefill(rows: int) -> Example:
 
 @workload("models")
 def llama_one_token(rows: int) -> Example:
-    return _FirstOutput(_llama(12)), _tokens(max(1, rows // BASE_ROWS), 1, BASE_ROWS)
+    return _FirstOutput(llama(12)), _tokens(max(1, rows // BASE_ROWS), 1, BASE_ROWS)
 
 
 @workload("models")
@@ -85,7 +85,7 @@ def gpt2_small(rows: int) -> Example:
 
 @workload("models", infer=False, train=True)
 def llama_small(rows: int) -> Example:
-    return _FirstOutput(_llama(4), labels=True), _tokens(2, 128, rows)
+    return _FirstOutput(llama(4), labels=True), _tokens(2, 128, rows)
 
 
 @workload("overhead")

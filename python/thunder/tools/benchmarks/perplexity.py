@@ -2,13 +2,13 @@
 
 import argparse
 import math
-import sys
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
 from thunder.front.recipes.builtin import compile as compile_model
+from thunder.tools.benchmarks import pretrained
 
 
 @torch.no_grad()
@@ -17,32 +17,12 @@ def perplexity(model: Any, windows: torch.Tensor) -> float:
     return math.exp(torch.stack(losses).mean())
 
 
-def _run(name: str, text: Path, length: int) -> None:
-    import transformers
-
-    hub: Any = transformers
-    tokens = hub.AutoTokenizer.from_pretrained(name)(text.read_text("utf-8")).input_ids
-    if not 2 <= length <= len(tokens):
-        raise ValueError(f"--window must be from 2 to the {len(tokens)} tokens of the text")
-    windows = torch.tensor(tokens).unfold(0, length, length)
-    print(f"{len(windows)} windows of {length} tokens")
+def _run(_options: argparse.Namespace, load: Callable[..., Any], windows: torch.Tensor) -> None:
+    print(f"{windows.size(0)} windows of {windows.size(1)} tokens")
     for label, plugins in (("bf16", None), ("int4", "quantize-int4")):
-        model = hub.AutoModelForCausalLM.from_pretrained(name, dtype=torch.bfloat16).eval()
-        compiled = compile_model(model, "default", plugins)
+        compiled = compile_model(load(torch.bfloat16).eval(), "default", plugins)
         print(f"{label}: {perplexity(compiled, windows):.2f}", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m thunder.benchmarks.perplexity", None, __doc__)
-    parser.add_argument("model", help="its name on the hub, or its folder")
-    parser.add_argument("text", type=Path, help="a file in UTF-8")
-    parser.add_argument("--window", type=int, default=512, help="the tokens that are read at once")
-    options = parser.parse_args()
-    try:
-        _run(options.model, options.text, options.window)
-    except (ImportError, OSError, ValueError) as error:
-        sys.exit(f"thunder.benchmarks.perplexity: {error}")
-
-
 if __name__ == "__main__":
-    main()
+    pretrained.run(pretrained.parser_for("perplexity", __doc__, 512), _run)
