@@ -41,7 +41,7 @@ public:
   Order asItStands() const { return llvm::to_vector_of<unsigned, 0>(llvm::seq(jobs.size())); }
 
   double peakOf(const Order &order) const {
-    std::vector<size_t> holders = countHolders();
+    SmallVector<size_t> holders = countHolders();
     double live = bytesAtStart;
     double peak = live;
     for (unsigned number : order) {
@@ -80,10 +80,8 @@ public:
 
   /// The same order, but an op that frees more than it allocates runs as soon as it can.
   Order freeingEarly(const Order &given) const {
-    std::vector<size_t> holders = countHolders();
-    std::vector<size_t> blockers;
-    for (const Job &job : jobs)
-      blockers.push_back(job.before.size());
+    SmallVector<size_t> holders = countHolders();
+    auto blockers = llvm::map_to_vector(jobs, [](const Job &job) { return job.before.size(); });
     std::vector<bool> hasRun(jobs.size());
     auto pays = [&](const Job &job) {
       double freed = 0;
@@ -132,11 +130,8 @@ private:
     SmallVector<unsigned, 4> holders;
   };
 
-  std::vector<size_t> countHolders() const {
-    std::vector<size_t> counts;
-    for (const Buffer &buffer : buffers)
-      counts.push_back(buffer.holders.size());
-    return counts;
+  SmallVector<size_t> countHolders() const {
+    return llvm::map_to_vector(buffers, [](const Buffer &buffer) { return buffer.holders.size(); });
   }
 
   double addBuffer(Value value) {
