@@ -70,16 +70,16 @@ private:
 
 class Planner {
 public:
-  explicit Planner(mlir::func::FuncOp graph)
-      : block(graph.front()), builder(graph.getContext()),
+  Planner(mlir::func::FuncOp graph, ArrayRef<unsigned> released)
+      : block(graph.front()), released(released), builder(graph.getContext()),
         symbols(mlir::SymbolTable::getNearestSymbolTable(graph)),
         lifetimes(block, [this](Operation *op) { return kernelOf(op) ? &bodyOf(op) : nullptr; }) {}
 
-  void run(ArrayRef<unsigned> released) {
+  void run() {
     SmallVector<Operation *> ops(llvm::make_pointer_range(block));
     for (unsigned time = 1; time < ops.size(); ++time)
       passOver(ops[time - 1], time);
-    assignArena(ops, released);
+    assignArena(ops);
     for (auto [time, next] : llvm::enumerate(ops))
       insertFrees(lifetimes.dyingAt(time), next);
   }
@@ -89,6 +89,11 @@ private:
     auto launch = dyn_cast<LaunchOp>(op);
     return launch ? symbols.lookup(launch.getCallee())->getAttrOfType<KernelAttr>(kKernelAttr)
                   : nullptr;
+  }
+
+  bool isReleased(Value value) const {
+    auto input = dyn_cast<mlir::BlockArgument>(value);
+    return input && llvm::is_contained(released, input.getArgNumber());
   }
 
   mlir::Block &bodyOf(Operation *launch) const {
@@ -102,12 +107,14 @@ private:
         return lifetimes.isBufferFreeAfter(operand, time);
       });
       SmallVector<int64_t> recycles = chooseSpares(op, overwrites);
-      // The last choice, since the caller usually holds on to an argument.
-      chooseOverwrites(op, kernel, overwrites, [&](Value operand, size_t result) {
-        std::optional<BufferKind> kind = bufferKind(operand);
-        return recycles[result] < 0 && kind && !isSmall(*kind) &&
-               lifetimes.mayArgumentBeFreeAfter(operand, time);
-      });
+      // The last choices, since the caller may hold on to an argument even if it is released.
+      for (bool onlyReleased : {true, false})
+        chooseOverwrites(op, kernel, overwrites, [&](Value operand, size_t result) {
+          std::optional<BufferKind> kind = bufferKind(operand);
+          return recycles[result] < 0 && kind && !isSmall(*kind) &&
+                 (!onlyReleased || isReleased(operand)) &&
+                 lifetimes.mayArgumentBeFreeAfter(operand, time);
+        });
       mark(op, kRecyclesAttr, recycles);
       mark(op, kOverwritesAttr, overwrites);
     }
@@ -161,7 +168,7 @@ private:
            staysInKernels(value.getDefiningOp()) && llvm::all_of(value.getUsers(), staysInKernels);
   }
 
-  void assignArena(ArrayRef<Operation *> ops, ArrayRef<unsigned> released) {
+  void assignArena(ArrayRef<Operation *> ops) {
     Operation *graph = block.getParentOp();
     kernel::Hints hints(graph);
     SmallVector<Tenancy> tenancies;
@@ -173,8 +180,7 @@ private:
         byBuffer.try_emplace(buffer, byBuffer.lookup(lifetimes.bufferOf(donor)));
       auto [entry, isNew] = byBuffer.try_emplace(buffer, tenancies.size());
       auto type = dyn_cast<TensorType>(value.getType());
-      auto input = dyn_cast<mlir::BlockArgument>(value);
-      bool counts = type && (!input || llvm::is_contained(released, input.getArgNumber()));
+      bool counts = type && (!isa<mlir::BlockArgument>(value) || isReleased(value));
       // Sizes that are too large to add up will fail when they are allocated.
       if (isNew)
         tenancies.push_back(
@@ -230,6 +236,7 @@ private:
   }
 
   mlir::Block &block;
+  ArrayRef<unsigned> released;
   OpBuilder builder;
   mlir::SymbolTable symbols;
   Lifetimes lifetimes;
@@ -253,7 +260,7 @@ struct PlanBuffers : impl::PlanBuffersPassBase<PlanBuffers> {
     }
     for (FreeOp earlier : llvm::make_early_inc_range(graph.getOps<FreeOp>()))
       earlier.erase();
-    Planner(graph).run(graph.isPublic() ? *released : ArrayRef<unsigned>());
+    Planner(graph, graph.isPublic() ? *released : ArrayRef<unsigned>()).run();
   }
 };
 

@@ -154,7 +154,8 @@ def test_steps_that_read_windows_of_one_product_leave_it_alone():
     def steps(x, w, state):
         table = (x @ w).tanh()
         for t in range(24):
-            state = state @ ((table[t : t + 32] * state).sin().erf().tanh() @ w)
+            mixed = (table[t : t + 32] * state).sin().erf().tanh() @ w
+            state = state @ mixed / 32 + 0.5
         return state
 
     check(steps, normal(55, 32), normal(32, 32, seed=1) / 6, normal(1, 32, seed=2), in_torch=["mm"])
