@@ -112,6 +112,9 @@ def _parameter(parameter):
 
 def _described(value):
     """Its kind, and if it can be called, its parameters."""
+    # One of PyTorch's that we have wrapped counts as itself.
+    if inspect.isfunction(value) and value.__globals__["__name__"].startswith("thunder."):
+        value = inspect.unwrap(value)
     if isinstance(value, types.BuiltinFunctionType):
         # pybind11 writes the signature there.
         first_line = (value.__doc__ or "").partition("\n")[0]

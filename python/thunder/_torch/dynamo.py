@@ -78,6 +78,7 @@ def _count_fullgraph_calls(set_override: Callable[[Any], Any], none: Any) -> Cal
     """
     leave, calls = object(), 0
 
+    @functools.wraps(set_override)
     def counted(override: Any) -> Any:
         nonlocal calls
         with _holds_lock:
