@@ -19,8 +19,8 @@ PYTHON = f"python={sys.version_info.major}.{sys.version_info.minor}"
 OLDEST = TORCH_RELEASES[0]
 UNSUPPORTED = "2.12.0"
 IN_CONDA = "2.13.0"
-# Lightning Thunder cannot be imported with PyTorch 2.16.
-WITH_LIGHTNING = "2.13.0"
+# Lightning Thunder cannot be imported with PyTorch 2.13 or later.
+WITH_LIGHTNING = "2.11.0"
 GRAPH = ROOT / "test/Runtime/run.mlir"
 IMPORTING = ["python", "-c", "import thunder"]
 
