@@ -1,10 +1,10 @@
 """Which higher-order ops become calls of subgraphs, and with what."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from torch.fx import Graph, GraphModule
+from torch.fx import Graph, GraphModule, Node
 
 from thunder._torch.operators import HigherOrderOperator
 from thunder.importer.mutations import mutation_body
@@ -29,6 +29,13 @@ class Control:
 def name_of(target: object) -> str | None:
     """That of a higher-order op. Those that a PyTorch version lacks then need no mention."""
     return target.name() if isinstance(target, HigherOrderOperator) else None
+
+
+def nodes_within(module: GraphModule) -> Iterator[Node]:
+    """Those of subgraphs too: checkpointed regions, branches, hooks and `autograd.Function`s."""
+    for part in module.modules():
+        if isinstance(part, GraphModule):
+            yield from part.graph.nodes
 
 
 def _graph(argument: Any) -> Graph:

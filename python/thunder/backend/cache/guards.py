@@ -17,8 +17,9 @@ from thunder._torch.settings import (
     fills_uninitialized_memory,
     readers,
 )
-from thunder.backend.cache.opaque import calls_users_code, nodes_within
+from thunder.backend.cache.opaque import calls_users_code
 from thunder.backend.cache.settings import einsum_path
+from thunder.importer.control import nodes_within
 
 # By a name for the user: the operators that read it, and how to read it.
 _WATCHED: dict[str, tuple[str, list[Reader]]] = {

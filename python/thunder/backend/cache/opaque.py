@@ -4,7 +4,6 @@ Dynamo's graph only names what it calls. For PyTorch's own code, the version say
 """
 
 import os
-from collections.abc import Iterator
 
 import torch
 from torch.fx import GraphModule, Node
@@ -13,16 +12,10 @@ from torch.fx.node import map_aggregate
 from thunder._torch.aot_cache import has_checkpoint_policy, is_described_by_key
 from thunder._torch.modes import count_function_modes
 from thunder._torch.operators import OpOverload, OpOverloadPacket, users_kernels_are_traced
+from thunder.importer.control import nodes_within
 
 _TORCH_FOLDER = os.path.dirname(torch.__file__) + os.sep
 _VERSIONED_MODULES = ("torch", "builtins", "_operator", "math")
-
-
-def nodes_within(module: GraphModule) -> Iterator[Node]:
-    """Those of subgraphs too: checkpointed regions, branches, hooks and `autograd.Function`s."""
-    for part in module.modules():
-        if isinstance(part, GraphModule):
-            yield from part.graph.nodes
 
 
 def _is_versioned(function: object) -> bool:

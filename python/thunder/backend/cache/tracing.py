@@ -20,10 +20,11 @@ from thunder._torch.boxing import mark_as_boxed
 from thunder._torch.dynamo import is_boxed_float
 from thunder._torch.tensors import has_storage, is_view, storage_key
 from thunder.backend.cache.keys import machine_key
-from thunder.backend.cache.opaque import nodes_within, runs_opaque_code
+from thunder.backend.cache.opaque import runs_opaque_code
 from thunder.backend.cache.settings import described_settings
 from thunder.backend.cache.store import Store, current_store, digest
 from thunder.importer import ImportedGraph
+from thunder.importer.control import nodes_within
 from thunder.importer.saved import SavedTensor
 
 Runner = Callable[[list[Any]], list[Any]]

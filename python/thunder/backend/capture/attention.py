@@ -15,7 +15,7 @@ from torch.nn.attention import SDPBackend
 
 from thunder._torch.attention import enabled_kernels, preferring, traced_sdpa_kernel
 from thunder.backend.extend import get_default_executors
-from thunder.importer.control import name_of
+from thunder.importer.control import name_of, nodes_within
 
 _FLASH, _EFFICIENT = SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION
 _CUDNN, _MATH = SDPBackend.CUDNN_ATTENTION, SDPBackend.MATH
@@ -30,8 +30,7 @@ def _user_has_chosen(module: GraphModule) -> bool:
     enabled = enabled_kernels()
     if [backend for backend in enabled if backend in _PYTORCH_ORDERS[0]] not in _PYTORCH_ORDERS:
         return True
-    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
-    return any(node.target is traced_sdpa_kernel for graph in graphs for node in graph.nodes)
+    return any(node.target is traced_sdpa_kernel for node in nodes_within(module))
 
 
 def _is_default_list(executors: Sequence[str]) -> bool:
@@ -66,8 +65,7 @@ def _examples_of_attention(node: Node) -> list[torch.Tensor]:
 
 def guard_sizes_of_attention(module: GraphModule) -> None:
     """Sizes that have to agree may have symbols of their own. A guard on them makes them one."""
-    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
-    for node in (node for graph in graphs for node in graph.nodes):
+    for node in nodes_within(module):
         if found := _examples_of_attention(node):
             query, key, value = (x.shape for x in found)
             heads = [

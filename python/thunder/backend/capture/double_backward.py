@@ -18,7 +18,7 @@ from torch.fx import GraphModule
 
 from thunder._torch.tensors import has_storage, storage_key
 from thunder.backend.capture.lifetime import compile_with_own_entries
-from thunder.importer.control import name_of
+from thunder.importer.control import name_of, nodes_within
 
 Call = Callable[..., Any]
 _States = dict[torch.device, Tensor]
@@ -82,8 +82,7 @@ class _Gradients:
 
     @functools.cached_property
     def compiled(self) -> Call:
-        graphs = (part.graph for part in self._module.modules() if isinstance(part, GraphModule))
-        for node in (node for graph in graphs for node in graph.nodes):
+        for node in nodes_within(self._module):
             # Dynamo has traced its gradient already, in a way that drops the second derivative.
             if name_of(node.target) == "autograd_function_apply":
                 raise RuntimeError(

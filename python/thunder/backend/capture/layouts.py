@@ -18,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 from thunder._torch import trees
 from thunder._torch.fakes import FunctionalTensor
 from thunder._torch.modes import DisableTorchFunction, disable_dispatch_modes, no_python_dispatcher
+from thunder.importer.control import nodes_within
 
 _DIVISIONS = {"div", "divide", "floor_divide", "floordiv", "rfloordiv"}
 _DOUBTED = _DIVISIONS | {
@@ -141,6 +142,5 @@ def eager_layouts(module: GraphModule) -> contextlib.AbstractContextManager[Any]
         args, kwargs = map_arg((node.args, node.kwargs), lambda arg: arg.meta.get("example_value"))
         return _is_doubted(name, args, kwargs)
 
-    graphs = (part.graph for part in module.modules() if isinstance(part, GraphModule))
-    nodes = (node for graph in graphs for node in graph.nodes if node.op.startswith("call"))
+    nodes = (node for node in nodes_within(module) if node.op.startswith("call"))
     return _EagerLayouts() if any(map(is_doubted, nodes)) else contextlib.nullcontext()
