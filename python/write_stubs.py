@@ -4,10 +4,11 @@ usage: write_stubs.py PACKAGE_DIRECTORY
 """
 
 import ast
-import runpy
+import importlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import ModuleType
 
 SOURCES = Path(__file__).with_name("thunder")
 
@@ -33,10 +34,19 @@ def stub_of(source: Path) -> str:
     return "".join(f"from {module} import {names}\n" for names in ("*", *hidden))
 
 
+def _forwarded() -> dict[str, str]:
+    """The package cannot be imported before it is built, so its two tables are loaded alone."""
+    sys.modules["thunder"] = package = ModuleType("thunder")
+    package.__path__ = [str(SOURCES)]
+    return dict(importlib.import_module("thunder._paths").MODULES)
+
+
 def main() -> None:
     stubs = {Path("core/__init__.pyi"): ""}
-    for path, real in runpy.run_path(str(SOURCES / "_paths.py"))["MODULES"].items():
+    for path, real in _forwarded().items():
         stubs |= {stub: stub_of(source) for stub, source in files_of(path, real)}
+    for stub in [each for each in stubs if any(x.parent == each.with_suffix("") for x in stubs)]:
+        stubs[stub.with_suffix("") / "__init__.pyi"] = stubs.pop(stub)
     for stub, text in stubs.items():
         file = Path(sys.argv[1]) / stub
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 #include "thunder/Executors/BuiltinTargets.h"
 #include "thunder/Executors/TargetBackend.h"
 #include "thunder/Executors/TargetPasses.h"
+#include "thunder/Transforms/Edits.h"
 #include "thunder/Transforms/Effects.h"
 #include "thunder/Transforms/Freeze.h"
 #include "thunder/Transforms/Fusion.h"
@@ -140,6 +141,7 @@ void registerPasses() {
   std::call_once(once, [] {
     registerBuiltinTargets();
     registerTransformsPasses();
+    registerEditsPasses();
     registerEffectsPasses();
     registerFreezePasses();
     registerFusionPasses();

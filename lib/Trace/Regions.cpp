@@ -63,6 +63,11 @@ std::string printGraph(StringRef name, Operation *source, ArrayRef<Type> inputs,
 
 } // namespace
 
+SmallVector<Operation *> linesOf(mlir::Block &graph) {
+  return llvm::filter_to_vector(llvm::make_pointer_range(graph.without_terminator()),
+                                [](Operation *op) { return !isa<FreeOp>(op); });
+}
+
 StringRef executorOfRegion(mlir::Block &body) {
   auto region = dyn_cast<RegionOp>(body.getParentOp());
   return region ? region.getExecutor() : claimantOf(body.getParentOp());

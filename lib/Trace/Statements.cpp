@@ -39,17 +39,36 @@ std::string nameOf(Operation *op, StringRef callee) {
   return callee.substr(callee.rfind('.') + 1).str();
 }
 
+json::Array describeSizes(ArrayRef<Expr> sizes) {
+  json::Array described;
+  for (const Expr &size : sizes)
+    described.push_back(size.isConstant() ? json::Value(size.constantTerm()) : expression(size));
+  return described;
+}
+
+json::Object describeHints(Operation *function) {
+  json::Object described;
+  if (auto hints = function->getAttrOfType<mlir::DictionaryAttr>(kHintsAttr))
+    for (mlir::NamedAttribute hint : hints)
+      if (auto value = dyn_cast<mlir::IntegerAttr>(hint.getValue()))
+        described[commentText(hint.getName())] = value.getValue().trySExtValue();
+  return described;
+}
+
 } // namespace
 
 json::Array StatementDescriber::describe(ValueRange values) const {
   json::Array described;
   for (Value value : values) {
     json::Object variable{{"name", names(value)}};
+    std::string type;
+    llvm::raw_string_ostream(type) << value.getType();
+    variable["type"] = std::move(type);
+    if (auto number = dyn_cast<IntType>(value.getType()))
+      variable["value"] = std::move(describeSizes(number.getValue()).front());
     if (auto tensor = dyn_cast<TensorType>(value.getType())) {
-      json::Array shape;
-      for (const Expr &size : tensor.getSizes())
-        shape.push_back(size.isConstant() ? json::Value(size.constantTerm()) : expression(size));
-      variable["shape"] = std::move(shape);
+      variable["shape"] = describeSizes(tensor.getSizes());
+      variable["strides"] = describeSizes(tensor.getStrides());
       variable["dtype"] = torchDtype(tensor.getDtype());
       variable["device"] = commentText(tensor.getDevice());
       variable["bytes"] = hints.bytes(tensor);
@@ -78,6 +97,10 @@ json::Object StatementDescriber::describe(Operation *op, StringRef line, StringR
                          {"outputs", describe(op->getResults())}};
   if (StringRef executor = body ? executorOfRegion(*body) : claimantOf(op); !executor.empty())
     statement["executor"] = commentText(executor);
+  if (auto number = numbers.find(op); number != numbers.end())
+    statement["number"] = number->second;
+  if (isa<mlir::func::ReturnOp>(op))
+    statement["hints"] = describeHints(op->getParentOp());
   if (call)
     statement["target"] = commentText(call.getTarget());
   if (isView(op) || (call && call.getAliases()))

@@ -9,9 +9,13 @@
 
 namespace thunder::python {
 
+/// The position of each op of a graph among its `linesOf`.
+using LineNumbers = llvm::DenseMap<Operation *, unsigned>;
+
 class StatementDescriber {
 public:
-  StatementDescriber(Operation *function, const Names &names) : hints(function), names(names) {}
+  StatementDescriber(Operation *function, const Names &names, const LineNumbers &numbers)
+      : hints(function), names(names), numbers(numbers) {}
 
   llvm::json::Object describeInput(Value input, StringRef line) const;
   /// `line` is the whole statement and `expression` its right side. `body` holds the members of a
@@ -24,6 +28,7 @@ private:
 
   kernel::Hints hints;
   const Names &names;
+  const LineNumbers &numbers;
 };
 
 } // namespace thunder::python

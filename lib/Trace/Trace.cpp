@@ -39,11 +39,11 @@ public:
         depth(options.depth < 0 ? kMaxDepth : std::min(options.depth, kMaxDepth)),
         describes(options.asJson) {}
 
-  FailureOr<std::string> print(FuncOp function) {
+  FailureOr<std::string> print(FuncOp function, const LineNumbers &numbers) {
     if (!function.getBody().hasOneBlock())
       return function.emitOpError() << "needs a body of one block to be printed as a trace";
     if (describes)
-      describer.emplace(function, names);
+      describer.emplace(function, names, numbers);
     for (Operation &op : function.front())
       if (isControl(&op))
         for (StringRef name : subgraphsOf(&op))
@@ -306,12 +306,17 @@ llvm::FailureOr<std::string> thunder::printTrace(mlir::ModuleOp module,
       continue;
     hasGraph |= function.isPublic();
     mlir::OwningOpRef<FuncOp> grouped;
-    if (!options.vjps.empty() && function.isPublic() && function.getBody().hasOneBlock()) {
-      grouped = function.clone();
-      python::groupVjps(*grouped, options.vjps);
+    python::LineNumbers numbers;
+    if (function.isPublic() && function.getBody().hasOneBlock()) {
+      if (!options.vjps.empty())
+        function = *(grouped = function.clone());
+      for (auto [number, op] : llvm::enumerate(linesOf(function.front())))
+        numbers[op] = number;
+      if (grouped)
+        python::groupVjps(function, options.vjps);
     }
     python::FunctionPrinter printer(functions, modules, constants, options);
-    FailureOr<std::string> text = printer.print(grouped ? *grouped : function);
+    FailureOr<std::string> text = printer.print(function, numbers);
     if (failed(text))
       return failure();
     body += "\n" + *text;

@@ -44,5 +44,6 @@ thunder_library(ThunderTransforms
   Writes/OrderUpdates.cpp
   Writes/PlaceWrites.cpp
   Writes/UpdateChains.cpp
+  Edit/ApplyEdit.cpp
   LINK ThunderDecompose ThunderExecutors ThunderKernel ThunderTrace MLIRPass MLIRTransformUtils)
 target_include_directories(ThunderTransforms PRIVATE ${PROJECT_SOURCE_DIR}/lib)

@@ -20,6 +20,7 @@ _SUBMODULES = [
     "core",
     "dev_utils",
     "devices",
+    "distributed",
     "dtypes",
     "dynamo",
     "examine",
@@ -37,10 +38,13 @@ _NAMES_BY_MODULE = {
     " last_prologue_traces last_traces list_transforms",
     "core": "prims",
     "front.jit.module": "ThunderModule",
-    "front.jit.options": "DebugOptions",
+    "front.jit.options": "CACHE_OPTIONS DebugOptions",
     "backend.language.proxies": "TensorProxy",
     "front.recipes.base": "Plugin Recipe",
     "backend.transform": "Transform",
+    "backend.traces.check": "TraceError",
+    "backend.traces.trace": "TraceCtx",
+    "backend.traces.tracing": "trace",
     "backend.uncompiled": "UncompiledWarning",
     "backend.language.dtypes": "bfloat16 bool8 complex32 complex64 complex128 float8_e4m3fn"
     " float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz float16 float32 float64 int8 int16 int32 int64"

@@ -4,13 +4,17 @@ Such a path gives the very same module object as the real one, and `python -m` t
 writes a stub at each, for type checkers.
 """
 
+import dis
 import functools
 import importlib
 import importlib.util
 import sys
+import traceback
 from importlib.machinery import ModuleSpec
 from types import CodeType, ModuleType
 from typing import Any
+
+from thunder._missing import ADVICE, advice_for
 
 # Both sides leave out "thunder.". A package's row covers the submodules that have none.
 # These are in the manual or in Lightning Thunder, and traces and reproducers spell them.
@@ -19,18 +23,24 @@ PUBLIC = {
     "clang": "backend.language.clang",
     "core.compile_data": "backend.compile_options",
     "core.control": "backend.traces.control",
+    "core.devices": "backend.language.devices",
+    "core.dtypes": "backend.language.dtypes",
     "core.module": "front.jit.module",
     "core.options": "front.jit.options",
     "core.prims": "backend.language.prims",
     "core.proxies": "backend.language.proxies",
+    "core.pytree": "backend.language.pytree",
     "core.recipe": "front.recipes.base",
     "core.symbol": "backend.traces.symbol",
     "core.trace": "backend.traces.trace",
     "core.transform_common": "backend.transform",
     "core.transforms": "front.add_transform",
+    "core.utils": "backend.language.utils",
+    "core.vjp_utils": "backend.traces.saved",
     "demo": "tools.demo",
     "dev_utils": "tools.dev_utils",
     "devices": "backend.language.devices",
+    "distributed": "front.distributed",
     "dtypes": "backend.language.dtypes",
     "dynamo": "front.dynamo",
     "dynamo.benchmark_utils": "tools.reports.benchmark_utils",
@@ -38,13 +48,20 @@ PUBLIC = {
     "dynamo.report": "tools.reports.report",
     "examine": "tools.examine",
     "executors": "backend.executors",
+    "executors.data_dependent_partition": "backend.extend.fusion_executor",
+    "executors.passes": "backend.traces.rewriting",
+    "executors.utils": "backend.extend.fusion_executor",
     "extend": "backend.extend",
     "gpu_check": "tools.gpu_check",
     "plugins": "front.recipes.plugins",
+    "recipes.base": "front.recipes.builtin",
+    "recipes.hf_transformers": "front.recipes.builtin",
     "recipes": "front.recipes.builtin",
     "repro.replay": "tools.repro.replay",
     "torch": "backend.language.ltorch",
     "transforms": "front.transforms",
+    "transforms.extraction_only_prologue_transform": "front.transforms.prologues",
+    "transforms.prune_prologue_checks": "front.transforms.prologues",
 }
 # Where a release had the other modules. Scripts and pickles may name them.
 _FORMER = {
@@ -76,10 +93,13 @@ MOVED_NAMES = {
     "backend.thunder_backend": "front.entry_point",
     "backend.transforms_for_mode": "front.modes",
     "core.transform_common.apply_transforms": "backend.transforming",
+    "core.transform_common.dce": "backend.traces.rewriting",
     "capture.direct.plain_convention": "_torch.aot_wrappers",
     "capture.mutation.exact_views_for_custom_ops": "_torch.aot",
     "dynamo.compiler.ThunderFXCompiledObject": "front.dynamo",
     "dynamo.compiler.thunderfx": "front.dynamo",
+    "dynamo.report.thunderfx_benchmark_report": "tools.reports.benchmark_report",
+    "dynamo.report.thunderfx_benchmark_report_from_splits": "tools.reports.benchmark_report",
     "repro.script.LoadedGraph": "tools.repro.loading",
     "repro.script.load": "tools.repro.loading",
     "saved.capture.without_accidents": "front.saved.examples",
@@ -116,12 +136,18 @@ def forwarded(module: str, name: str) -> Any:
         return getattr(importlib.import_module(_PREFIX + holder), name)
     if path.removeprefix(_PREFIX) in MODULES or path == _CORE:
         return importlib.import_module(path)
-    raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    if not (advice := advice_for(path)):
+        raise AttributeError(f"module {module!r} has no attribute {name!r}")
+    # `from module import name` would drop the text of an `AttributeError`.
+    frames = traceback.walk_stack(sys._getframe(1))
+    caller = next(frame for frame, _ in frames if frame.f_code.co_name != "__getattr__")
+    is_import = dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_FROM"
+    raise (ImportError if is_import else AttributeError)(advice)
 
 
 def forward_names(module: str) -> None:
     """Has an imported module give what has moved out of it."""
-    if any(_PREFIX + path.rpartition(".")[0] == module for path in MODULES | MOVED_NAMES):
+    if any(_PREFIX + path.rpartition(".")[0] == module for path in MODULES | MOVED_NAMES | ADVICE):
         vars(sys.modules[module])["__getattr__"] = functools.partial(forwarded, module)
 
 
@@ -161,6 +187,8 @@ class Finder:
     def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         if name == _CORE:
             return importlib.util.spec_from_loader(name, _Alias(None), is_package=True)  # type: ignore[arg-type]
+        if advice := advice_for(name):
+            raise ModuleNotFoundError(advice)
         if real_path(name) == name or not (real := importlib.util.find_spec(real_path(name))):
             return None
         spec = ModuleSpec(name, _Alias(real), origin=real.origin)  # type: ignore[arg-type]

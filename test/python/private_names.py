@@ -55,7 +55,8 @@ OWNERS = {
     """,
     "torch._dynamo.convert_frame.CatchErrorsWrapper": "_handle_skip",
     "torch._dynamo.eval_frame": "_EvalFrameOverride _forward _orig_mod _torchdynamo_orig_callable",
-    "torch.library.Library": "_op_impls",
+    "torch._dynamo.output_graph": "_param_name_to_source",
+    "torch.library.Library": "_op_impls _register_effectful_op",
     "torch.export._unlift": "_guards_fn",
     "torch.utils._config_module.ConfigModule": "_make_closure_patcher",
     f"{_AOT}.runtime_wrappers": "_boxed_call _compiled_autograd_key _tensors_no_vc_check",
@@ -67,7 +68,7 @@ UNSEEN = {
     "torch._dynamo.config": """
         accumulated_recompile_limit allow_empty_graphs assume_static_by_default recompile_limit
         automatic_dynamic_shapes capture_dynamic_output_shape_ops capture_scalar_outputs
-        skip_nnmodule_hook_guards
+        skip_fwd_side_effects_in_bwd_under_checkpoint skip_nnmodule_hook_guards
     """,
     "torch._C._FunctionBase": "_raw_saved_tensors",
     "torch._dynamo.eval_frame": "set_eval_frame_override",

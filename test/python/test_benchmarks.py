@@ -54,6 +54,8 @@ class TestLitGpt:
             (["--max_iters", "1"], "must exceed --warmup_iters"),
             (["--n_layers", "0"], "must be at least 1"),
             (["--micro_batch_size", "2", "--global_batch_size", "3"], "must be a multiple"),
+            (["--distributed_mode", "ddp"], "torchrun"),
+            (["--use_hf", "True"], "Thunder has no --use_hf"),
             (["--save_dynamo_repro", "out"], "only Thunder has reproducers"),
             (["--json_path", "notes.json"], "left as it is"),
             (["--json_path", "notes.json/below"], "cannot write to the folder"),

@@ -1,6 +1,7 @@
 """Finding and ordering executors, and executors that hold a user's kernels."""
 
 import copy
+import pickle
 
 import pytest
 import torch
@@ -10,11 +11,11 @@ from torch.utils.checkpoint import checkpoint
 
 import thunder
 import thunder.torch as ltorch
-from support import check, check_calls, compile_with_thunder, leaf, normal, torch_calls
+from support import assert_executors, check, check_calls, compile_with_thunder, leaf, normal, torch_calls
 from thunder import extend
 from thunder.core import prims
-from thunder.core.proxies import TensorProxy
-from thunder.core.transforms import get_grad, put_grad, put_grads
+from thunder.core.proxies import FloatProxy, TensorProxy
+from thunder.core.transforms import get_grad, put_grad, put_grads, value_and_grad, vjp
 from thunder.extend import OperatorExecutor
 
 
@@ -267,7 +268,7 @@ def test_bad_registrations():
     ("registration", "gradient", "message"),
     [
         ({}, None, "op has no gradient"),
-        ({"meta": lambda x: 3}, None, "must return tensor proxies"),
+        ({"meta": lambda x: "text"}, None, "must return tensor proxies"),
         ({}, lambda x: put_grad(x, x[0]), r"shape \[\] for a tensor of shape \[4\]"),
         ({}, lambda x: put_grad(x + 1, x) or x + 1, "only arguments of the grad_transform"),
         ({}, lambda x: get_grad(x + 1), "only tensors that the grad_transform returns"),
@@ -281,3 +282,141 @@ def test_bad_operators(registration, gradient, message):
     compiled = compile_with_thunder(lambda x: op(x) * 2, executors=[executor, "cpu"])
     with pytest.raises(RuntimeError, match=message):
         compiled(normal(4) if "fn" in registration else leaf(4))
+
+
+def test_symbols_are_equal_to_the_operations_that_they_stand_for():
+    executor = OperatorExecutor("equal")
+    own = executor.register_operator("sin", like=torch.sin, fn=torch.sin)
+    jitted = thunder.jit(lambda x: own(x).cos().sort().values, executors=[executor, "cpu"])
+    jitted(normal(4))
+    first, *_, last = thunder.last_traces(jitted)
+    assert [x.sym for x in first.bound_symbols] == [
+        *(prims.unpack_trivial, own, ltorch.cos, ltorch.sort, prims.python_return)
+    ]
+    cos, [member] = first.bound_symbols[2], first.bound_symbols[2].subsymbols
+    assert (cos.sym.id, member.sym, member.sym.id) == (ltorch.cos.id, prims.cos, prims.cos.id)
+    assert cos.sym in (torch.cos, torch.ops.aten.cos)
+    assert {own, ltorch.sort, prims.python_del} <= {x.sym for x in last.bound_symbols}
+    assert len({own, ltorch.sin, prims.sin, cos.sym, ltorch.cos}) == 4
+    assert pickle.loads(pickle.dumps((ltorch.cos, prims.cos))) == (ltorch.cos, prims.cos)
+
+
+def test_torchs_symbols_take_the_arguments_of_any_spelling():
+    def fn(x):
+        rows = ltorch.view(ltorch.relu(x, inplace=False), 2, 3)
+        return ltorch.add.Tensor(ltorch.view(rows, 6), ltorch.float(ltorch.getitem(x, 0)))
+
+    torch.testing.assert_close(fn(normal(6)), normal(6).relu() + normal(6)[0])
+    check(fn, normal(6))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_operator_returns_numbers_that_the_kernel_decides(dynamic):
+    executor = OperatorExecutor("counting")
+    count = executor.register_operator(
+        "count",
+        meta=lambda x: (TensorProxy(like=x, shape=(x.numel,)), x.numel(), FloatProxy(), False),
+        fn=lambda x: (x.flatten(), int((x > 0).sum()), float(x.max()), bool(x[0, 0] > 0)),
+    )
+
+    def fn(x):
+        flat, positive, largest, starts_positive = count(x)
+        return flat * positive + largest, starts_positive
+
+    jitted = thunder.jit(fn, executors=[executor, "cpu"], dynamic=dynamic, fullgraph=True)
+    with thunder.record_graphs() as graphs:
+        for x in (normal(3, 4), -normal(3, 4)):
+            torch.testing.assert_close(jitted(x), fn(x))
+    assert claimed(graphs, "counting") == ["count"]
+
+    halved = executor.register_operator("halved", meta=lambda x: 0, fn=lambda x: 0.5)
+    with pytest.raises(TypeError, match=r"halved returned 0\.5, and its meta says int"):
+        thunder.jit(lambda x: x * halved(x), fullgraph=True)(normal(2))
+
+
+def test_like_may_declare_its_result_and_a_meta_may_compute_it():
+    executor = OperatorExecutor("mixed")
+    declared = executor.register_operator("declared", like=like_input, fn=torch.sin)
+    computed = executor.register_operator("computed", meta=lambda x: (x * 2).sum(0), fn=lambda x: x[0])
+    graphs = check(lambda x: computed(declared(x)) + 1, normal(3, 2), executors=[executor, "cpu"])
+    assert claimed(graphs, "mixed") == ["declared", "computed"]
+
+
+def test_backward_reads_what_forwards_kernel_has_given():
+    executor, calls = OperatorExecutor("once"), []
+    exp = executor.register_operator("exp", meta=like_input, fn=lambda x: calls.append(1) or x.exp())
+
+    def gradient(x):
+        result = exp(x)
+        put_grad(x, get_grad(result) * result)
+        return result
+
+    executor.register_implementation(ltorch.exp, exp, grad_transform=gradient)
+    check(lambda x: x.exp().sin(), leaf(4), grad=True, executors=[executor, "cpu"])
+    assert len(calls) == 1
+    # Eager refuses this. What was written to cannot serve, so the kernel runs again.
+    x = leaf(4)
+    compile_with_thunder(lambda x: x.exp().mul_(2), executors=[executor, "cpu"])(x).sum().backward()
+    torch.testing.assert_close(x.grad, 2 * x.exp())
+
+
+def test_each_place_that_calls_a_stateful_operator_has_its_own_state():
+    class Total:
+        value = 0
+
+        def __call__(self, x):
+            self.value = self.value + x
+            return self.value.clone()
+
+    executor = extend.StatefulExecutor("totals")
+    total = executor.register_stateful_operator("total", Total, meta=like_input)
+    jitted = thunder.jit(lambda x: (total(x), total(x * 10)), executors=[executor, "cpu"])
+    results = [[int(each) for each in jitted(torch.ones(()))] for _ in range(2)]
+    assert results == [[1, 10], [2, 20]]
+    assert names(thunder.compile_data(jitted).executors_list)[0] == "totals"
+    assert extend.TemporaryExecutor() != extend.TemporaryExecutor()
+
+
+def test_vjp_and_value_and_grad_are_compiled():
+    def fn(x, count, pair):
+        return {"sum": (prims.sin(x) * pair[0]).sum() * count, "largest": x.argmax(), "x": x * x}
+
+    x, w, seed = leaf(4), leaf(4, seed=1), normal(4, seed=2)
+    want = fn(x, 3, [w, None])
+    for function, seeds in [
+        (value_and_grad(fn), (torch.ones(()), torch.ones(4))),
+        (lambda *args: vjp(fn)(args, (torch.tensor(2.0), None, seed)), (torch.tensor(2.0), seed)),
+    ]:
+        dx, dw = torch.autograd.grad((want["sum"], want["x"]), (x, w), seeds, retain_graph=True)
+        with thunder.record_graphs() as graphs:
+            got = thunder.jit(function, fullgraph=True)(x.detach(), 3, [w.detach(), None])
+        torch.testing.assert_close(got, (want, (dx, None, [dw, None])))
+        assert_executors(graphs)
+
+
+def test_the_helpers_of_core():
+    from thunder.core import devices, dtypes, pytree, utils
+
+    proxy = TensorProxy(shape=(2, 3), device="cpu", dtype=dtypes.bfloat16)
+    assert (proxy.numel, proxy.numel(), proxy.numel // 2) == (6, 6, 3)
+    assert dtypes.to_torch_dtype(proxy) is ltorch.to_torch_dtype(thunder.bfloat16) is torch.bfloat16
+    assert (dtypes.to_dtype(int), dtypes.is_low_precision_dtype(proxy)) == (torch.int64, True)
+    assert devices.to_torch_device(proxy.device) == torch.device("cpu")
+    leaves, structure = pytree.tree_flatten({"a": (proxy, 1)})
+    assert pytree.tree_unflatten(leaves, structure) == {"a": (proxy, 1)}
+    assert (proxy.T @ proxy).shape == (3, 3)
+    with pytest.raises(RuntimeError, match="expected one dtype"):
+        utils.check_same_dtype(proxy, proxy.float())
+    assert thunder.CACHE_OPTIONS.NO_CACHING is thunder.core.options.CACHE_OPTIONS("no caching")
+
+
+def test_uniform_philox_depends_on_its_seed_and_offset_alone():
+    def draw(seed, offset):
+        kind = {"device": "cpu", "dtype": torch.float32}
+        return prims.uniform_philox((50, 40), -1.0, 3.0, seed=seed, offset=offset, **kind)
+
+    check(draw, torch.tensor(7), torch.tensor(8))
+    first = draw(7, 8)
+    assert -1 <= first.min() < first.max() < 3
+    assert (first.mean(), first.var()) == pytest.approx((1, 4 / 3), rel=0.1)
+    assert [first.equal(draw(*each)) for each in ((7, 8), (7, 12), (6, 8))] == [True, False, False]

@@ -71,7 +71,7 @@ def test_in_a_new_process_paths_work_in_any_order_and_load_only_on_use():
     code = """if True:
         import runpy, sys, thunder
         ours = sorted(name for name in sys.modules if name.startswith("thunder."))
-        assert ours == ["thunder._paths"], ours
+        assert ours == ["thunder._missing", "thunder._paths"], ours
         assert thunder.core.proxies.TensorProxy is thunder.TensorProxy
         from thunder.repro import replay, script
         assert script.load is thunder.tools.repro.loading.load

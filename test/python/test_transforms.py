@@ -55,7 +55,7 @@ class TestHooks:
         jitted(normal(2, 4))
         stages = [("captured", False), ("computation", True), ("backward_fn", True)]
         assert log.events == ["ThunderModule", *stages]
-        assert thunder.last_prologue_traces(jitted) == []
+        assert [trace.name for trace in thunder.last_prologue_traces(jitted)] == ["prologue"]
 
         assert list(jitted.original_state_dict()) == ["0.WEIGHT", "0.BIAS"]
         jitted.load_original_state_dict({"0.WEIGHT": torch.eye(4), "0.BIAS": torch.ones(4)})
@@ -65,14 +65,6 @@ class TestHooks:
         assert kinds(thunder.list_transforms(copy.deepcopy(more))) == [Log, CUDAGraphTransform]
         assert thunder.list_transforms(jitted) == [log]
         assert log.events.count("ThunderModule") == 1
-
-    def test_a_changed_trace_is_refused(self):
-        class Rewrite(thunder.Transform):
-            def transform_trace_post_optimization(self, trace, **kwargs):
-                return copy.copy(trace)
-
-        with pytest.raises(ValueError, match=r"read-only, so .*Rewrite\(\) must return"):
-            thunder.jit(torch.exp, transforms=[Rewrite()])(normal(3))
 
     def test_a_repr_evaluates(self):
         for transform in (CUDAGraphTransform(), NvtxProfileTransform()):

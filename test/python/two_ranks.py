@@ -1,6 +1,7 @@
 """Two processes that train alike in eager and compiled, for `test_distributed.py`.
 
 The argument is a folder for the rendezvous, and for a mark of each case that a rank has passed.
+Any further ones name the cases to run.
 """
 
 import copy
@@ -26,6 +27,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 import thunder
 import thunder.backend
+import two_ranks_api
 from support import assert_executors, callbacks, check, normal
 
 # A block then fills a bucket of DDP's, which Dynamo wants to be at least 1 MB.
@@ -181,10 +183,12 @@ def main(rank, folder):
         timeout=datetime.timedelta(minutes=2),
     )
     mesh = init_device_mesh("cpu", (2,))
-    for case in CASES:
+    for case in (*CASES, *two_ranks_api.CASES):
+        if sys.argv[2:] and case.__name__ not in sys.argv[2:]:
+            continue
         torch.manual_seed(0)
         torch.compiler.reset()
-        case(mesh)
+        case(mesh if case in CASES else folder)
         (folder / f"{case.__name__}.{rank}").touch()
     dist.destroy_process_group()
 

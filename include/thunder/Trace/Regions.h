@@ -10,6 +10,10 @@ namespace thunder {
 /// On a region or its launch: a dictionary of the settings with which the host runs it.
 inline constexpr llvm::StringLiteral kOptionsAttr = "thunder.options";
 
+/// The ops of a graph that an edit can name, by their positions here. Frees and the return are left
+/// out, so that planning buffers changes no number.
+SmallVector<Operation *> linesOf(mlir::Block &graph);
+
 /// The name of the executor that runs a region or a launch, of which `body` holds the members.
 StringRef executorOfRegion(mlir::Block &body);
 

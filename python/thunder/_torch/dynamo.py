@@ -14,6 +14,7 @@ from torch._dynamo.decorators import mark_static, maybe_mark_dynamic
 from torch._dynamo.eval_frame import OptimizedModule, innermost_fn
 from torch._dynamo.exc import BackendCompilerFailed, TorchDynamoException
 from torch._dynamo.graph_bytecode_inputs import get_external_object_by_index
+from torch._dynamo.source import ConstantSource
 from torch._dynamo.symbolic_convert import TensorifyState
 from torch._dynamo.types import FrameAction, FrameExecStrategy, GuardFail
 from torch._dynamo.utils import get_current_node, graph_break_reasons
@@ -164,3 +165,10 @@ def is_boxed_float(placeholder: torch.fx.Node) -> bool:
 def checkpoint_context_of(body: torch.fx.GraphModule) -> Any:
     """The `context_fn` that was given to `checkpoint` with this body, or None."""
     return body.meta.get("_checkpoint_context_fn")
+
+
+def add_buffer(module: torch.fx.GraphModule, name: str, tensor: torch.Tensor) -> None:
+    """AOTAutograd makes it an input, and asks where Dynamo has found it."""
+    module.register_buffer(name, tensor)
+    if (sources := getattr(module, "_param_name_to_source", None)) is not None:
+        sources[name] = ConstantSource(name)

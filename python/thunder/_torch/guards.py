@@ -1,17 +1,18 @@
 """Guards of our own, on the graph that Dynamo is compiling."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from torch._dynamo.guards import GuardBuilder, _get_closure_vars, install_guard
 from torch._dynamo.source import GlobalStateSource
-from torch._guards import Guard, Source
+from torch._guards import Guard, Source, TracingContext
 
 # It is given the frame's locals.
 Check = Callable[[object], bool]
 
 
-def _add_check(builder: GuardBuilder, _guard: Guard, *, check: Check, reason: str) -> None:
+def _add_check(builder: GuardBuilder, guard: Guard, *, check: Check, reason: str) -> None:
+    guard.code_list = [reason]
     builder.guard_manager.root.add_lambda_guard(check, [reason], None)
 
 
@@ -40,3 +41,19 @@ def drop_entry_with(owner: Callable[[], object], name: str) -> None:
         builder.id_ref(owner(), name)
 
     install_guard(GlobalStateSource().make_guard(owner_is_alive))
+
+
+def guards_so_far() -> Iterable[Guard]:
+    """Those of the graph that Dynamo is compiling. It goes on to add to them and to spell them."""
+    context = TracingContext.try_get()
+    return context.guards_context.dynamo_guards if context else ()
+
+
+def spelled_checks(guards: Iterable[Guard]) -> list[str]:
+    """As Python where Dynamo has spelled one, and else by its kind and what it reads."""
+    checks = (
+        check
+        for guard in sorted(guards)
+        for check in guard.code_list or [guard.create_fn_name() + f"({guard.name})"]
+    )
+    return list(dict.fromkeys(checks))

@@ -9,6 +9,7 @@ import torch
 from torch._functorch import predispatch
 from torch._library import simple_registry
 from torch._library.custom_ops import OPDEFS, CustomOpDef
+from torch._library.effects import EffectType
 from torch._ops import HigherOrderOperator, OpOverload, OpOverloadPacket
 
 from thunder._torch.release import RELEASE
@@ -28,6 +29,18 @@ has_kernel_for = torch._C._dispatch_has_kernel_for_dispatch_key
 _TRACED_KERNEL = re.compile(r"aten/.*/(|Auto.*|Composite.*|Func.*|ADInplaceOrView)")
 # PyTorch registers this one itself.
 _OWN_KERNELS = {"aten/to_dense/FuncTorchDynamicLayerFrontMode"} if RELEASE >= (2, 16) else set()
+
+
+def fits_schema(schema: torch.FunctionSchema, args: Any, kwargs: Any) -> bool:
+    try:
+        return bool(torch._C._check_schema_allow_fake_script_object(schema, *args, **kwargs))
+    except RuntimeError:
+        return False
+
+
+def keep_in_order(library: torch.library.Library, operator: OpOverload) -> None:
+    """Tracing then neither drops the operator's calls nor reorders them."""
+    library._register_effectful_op(operator.name(), EffectType.ORDERED)
 
 
 def qualified_name(operator: OpOverload | OpOverloadPacket) -> str:

@@ -49,13 +49,14 @@ from thunder.backend.capture.overlap import guard_storage_sharing
 from thunder.backend.capture.pruning import inputs_read, pruned
 from thunder.backend.capture.results import saving_copies_of_results
 from thunder.backend.capture.seeds import BackwardPrograms
+from thunder.backend.capture.transforming import apply_source_transforms
 from thunder.backend.compile_options import CompileOptions, loss_chunks, memory_budget
 from thunder.backend.extend import Executor
 from thunder.backend.graphs import CompiledGraph
 from thunder.backend.progress import showing_progress
 from thunder.backend.uncompiled.subgraphs import warn_of_python_subgraphs
 from thunder.importer import import_graph
-from thunder.importer.saved import saved_tensors_of
+from thunder.importer.saved import saved_positions, saved_tensors_of
 
 _AOT_SETTINGS: dict[str, object] = {
     # Eager's backward runs outside autocast, so an f32 island in forward gets f32 gradients.
@@ -107,9 +108,16 @@ class GraphCompiler(Generic[_ReporterT]):
         self, module: GraphModule, inputs: Sequence[Any], *, lazy_backward: bool
     ) -> Callable[..., Any]:
         """With `lazy_backward`, a backward graph may wait to be compiled until it first runs."""
+        self.reporter = self._new_reporter(module, inputs, self._executors, self._options)
+        with self.reporter.compiling(), self._options.active():
+            apply_source_transforms(module, self._options.transforms, self._executors)
+        return self._compile_transformed(module, inputs, lazy_backward=lazy_backward)
+
+    def _compile_transformed(
+        self, module: GraphModule, inputs: Sequence[Any], *, lazy_backward: bool
+    ) -> Callable[..., Any]:
         guard_settings(module)
         if streams.are_used(module):
-            self.reporter = self._new_reporter(module, inputs, self._executors, self._options)
             return streams.honoured(module, self._compile_part)
         warn_of_python_subgraphs(module)
         guard_sizes_of_attention(module)
@@ -126,7 +134,6 @@ class GraphCompiler(Generic[_ReporterT]):
         lazy_backward &= not aot_config.force_non_lazy_backward_lowering
         priority = attention_priority(module, [executor.name for executor in self._executors])
         views = exact_views_for_custom_ops()
-        self.reporter = self._new_reporter(module, inputs, self._executors, self._options)
         with self.reporter.compiling(), self._options.active():
             with (
                 aot_config.patch(aot_settings),
@@ -168,9 +175,15 @@ class GraphCompiler(Generic[_ReporterT]):
         executors = [(each.name, each.declaration()) for each in self._executors]
         return executors, memory_budget(self._options), loss_chunks(self._options)
 
-    def _compile_other(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+    def _for_derived(self, module: GraphModule, inputs: Sequence[Any]) -> "GraphCompiler[_ReporterT]":
+        """For a graph that is made from this one, which the transforms have seen already."""
         compiler = GraphCompiler(module, self._executors, self._options, self._new_reporter)
-        return compiler.compile(module, inputs, lazy_backward=True)
+        compiler.reporter = self._new_reporter(module, inputs, self._executors, self._options)
+        return compiler
+
+    def _compile_other(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
+        compiler = self._for_derived(module, inputs)
+        return compiler._compile_transformed(module, inputs, lazy_backward=True)
 
     def _convention(
         self, found: Sequence[GraphCode], inputs: Sequence[Any]
@@ -188,8 +201,8 @@ class GraphCompiler(Generic[_ReporterT]):
         return forwards[-1].convention
 
     def _compile_part(self, part: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
-        compiler = GraphCompiler(part, self._executors, self._options, self._new_reporter)
-        compiled = compiler.compile(part, inputs, lazy_backward=False)
+        compiler = self._for_derived(part, inputs)
+        compiled = compiler._compile_transformed(part, inputs, lazy_backward=False)
         self.forward, self.backward = compiler.forward, compiler.backward
         return compiled
 
@@ -246,9 +259,9 @@ class GraphCompiler(Generic[_ReporterT]):
         static = tuple(at for at, node in inputs if node.name in self._static_names)
         seeds = tuple(at for at, node in inputs if type(node.meta.get("desc")) is TangentAOTInput)
         saved = saved_tensors_of(module) if is_backward else ()
-        code = GraphCode(
-            Traced(imported, is_backward, static, mutates, convention, seeds, saved, trains)
-        )
+        handed_over = saved_positions(module, is_backward=is_backward) if trains else ()
+        facts = static, mutates, convention, seeds, saved, trains, handed_over
+        code = GraphCode(Traced(imported, is_backward, *facts))
         if is_backward:
             # If importing fails now, AOTAutograd asks again when backward runs.
             code.run = self._backward_programs(code.traced)
@@ -260,7 +273,7 @@ class GraphCompiler(Generic[_ReporterT]):
         name = _NAMES[traced.is_backward]
         graph = CompiledGraph(name, traced.imported, self._executors, self._options, forward)
         graph.static_inputs, graph.saved = traced.static_inputs, traced.saved
-        graph.trains = traced.trains
+        graph.trains, graph.saved_positions = traced.trains, traced.saved_positions
         if traced.is_backward:
             self.backward = graph
         else:

@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -15,14 +15,14 @@ from thunder._torch.boxing import mark_as_boxed
 from thunder.backend import gpu
 from thunder.backend.cache.programs import cached_program
 from thunder.backend.compile_options import CompileOptions, get_compile_option, loss_chunks
-from thunder.backend.extend import Executor, region_callbacks, resolve_executors
+from thunder.backend.extend import Executor, FusionExecutor, region_callbacks, resolve_executors
 from thunder.backend.extend.declarations import pipeline_names, with_declarations
 from thunder.backend.progress import showing_progress
 from thunder.backend.traces.auto_registered import is_auto_registered
-from thunder.backend.traces.stage import IMPORTED
+from thunder.backend.traces.stage import IMPORTED, SCHEDULED
 from thunder.backend.traces.stage import Stage as Stage
 from thunder.backend.traces.stage import stages as stages
-from thunder.backend.transforming import apply_transforms
+from thunder.backend.transforming import apply_fusion_executors, apply_transforms
 from thunder.backend.tuning.kernels import kernels_of, schedules_option
 from thunder.backend.tuning.search import Tuning
 from thunder.backend.tuning.tuner import (
@@ -39,7 +39,6 @@ from thunder.importer.saved import SavedTensor
 
 STORE_INPUTS = "nv_store_fusion_inputs"
 
-_SCHEDULED = "schedule"
 _PRINT_VARIABLE = "THUNDER_PRINT_TRACES"
 
 # Not per thread, because backward may be compiled on one of autograd's.
@@ -49,7 +48,7 @@ _recordings: dict[object, list["CompiledGraph"]] = {}
 class CompiledGraph:
     """One forward graph, or the backward graph of `forward`.
 
-    Only the imported text is kept: a stage, by default the last, is compiled again when asked for.
+    Only the imported or edited text is kept: a stage, by default the last, is compiled again when asked for.
     """
 
     def __init__(
@@ -76,17 +75,24 @@ class CompiledGraph:
         self.trains = False
         # Of a backward graph: its inputs that come from forward.
         self.saved: Sequence[SavedTensor] = ()
+        self.saved_positions: Sequence[int] = ()
+        self.edits: dict[str, str] = {}
+        self.retyped: Mapping[int, Any] = {}
         # Comments for lines of the final trace, each under a key of its author's.
         self.notes: dict[str, dict[object, str]] = {}
         # What `max_autotune` has made of each kernel.
         self.tuning: list[Tuning] = []
         self.is_backward = forward is not None
         self._imported = imported
-        self._forward = forward
+        self.forward = forward
         self._threads = torch.get_num_threads()
 
     def compile(self) -> _C.Program:
-        self._tune()
+        self.edits, self.retyped = {}, {}
+        with self.options.active():
+            apply_fusion_executors(self)
+            self._tune()
+            asked = apply_transforms(self)
         if (stage := os.environ.get(_PRINT_VARIABLE, "")) not in ("", "0"):
             print(self.trace(None if stage == "1" else stage), file=sys.stderr)
         observers: dict[str, Callable[..., list[Any]]] = {}
@@ -104,7 +110,6 @@ class CompiledGraph:
                 STORE_INPUTS, "Keep the latest inputs of each fusion."
             )
             code = build()[0] if stores_inputs else cached_program(self.reproducer(), build)
-            asked = apply_transforms(self)
         callbacks = with_warnings(self.callbacks) | observers
         program = _C.load(code, callbacks, self._imported.literal_outputs, **asked)
         mark_as_boxed(program)
@@ -116,15 +121,16 @@ class CompiledGraph:
         """The IR of one of its regions as a program, with its options but not its transforms."""
         options = CompileOptions({**self.options.values, STORE_INPUTS: False})
         imported = ImportedGraph(text, {}, {})
-        return CompiledGraph(name, imported, resolve_executors(executors), options).compile()
+        plain = [each for each in executors if not isinstance(each, FusionExecutor)]
+        return CompiledGraph(name, imported, resolve_executors(plain), options).compile()
 
-    def stage(self, stage: str | None = None) -> Stage:
+    def stage(self, stage: str | None = None, *more: str) -> Stage:
         stage = stage or stages()[-1]
         start = time.perf_counter()
-        module = self.module(stage)
+        module = self.module(stage, *more)
         took = f"{stage} (took {1000 * (time.perf_counter() - start):.0f} milliseconds)"
-        vjps = self._forward.auto_registered_names() if self._forward else ()
-        is_scheduled = stages().index(stage) >= stages().index(_SCHEDULED)
+        vjps = self.forward.auto_registered_names() if self.forward else ()
+        is_scheduled = stages().index(stage) >= stages().index(SCHEDULED)
         footer = describe_winners(self.tuning) if is_scheduled else ""
         return Stage(module, "" if stage == IMPORTED else took, tuple(vjps), footer)
 
@@ -138,12 +144,12 @@ class CompiledGraph:
 
     def plans(self, label: str = "") -> str:
         """The loop nest and schedule of each kernel, or of the one with that label."""
-        return self.module(_SCHEDULED).plans(label)
+        return self.module(SCHEDULED).plans(label)
 
     def reproducer(self) -> str:
         """The imported text and the pipeline, as `thunder-opt --run-reproducer` reads them."""
         with self.options.active():
-            text = with_declarations(self._imported.text, self.executors)
+            text = self._source(stages()[-1])
             pipeline = syntax.string(f"builtin.module({self.pipeline(stages()[-1])})")
         settings = f"pipeline: {pipeline}, disable_threading: true, verify_each: true"
         return f"{text}\n{{-# external_resources: {{ mlir_reproducer: {{ {settings} }} }} #-}}\n"
@@ -167,7 +173,7 @@ class CompiledGraph:
             return
         self.tuning = []
         with showing_progress(f"compiling {self.name}"):
-            scheduled = self.module(_SCHEDULED, "candidates=true")
+            scheduled = self.module(SCHEDULED, "candidates=true")
         kernels = kernels_of(scheduled, f"threads={self._threads} {self._gpu_settings}")
         if searches:
             budget = budget_of(query("autotune_seconds", "The budget for tuning one graph."))
@@ -180,10 +186,17 @@ class CompiledGraph:
         if stage not in stages():
             raise ValueError(f"unknown stage {stage!r}; the stages are {', '.join(stages())}")
         with self.options.active():
-            module = _C.Module(with_declarations(self._imported.text, self.executors), self.name)
+            module = _C.Module(self._source(stage), self.name)
             if stage != IMPORTED:
                 module.run(self.pipeline(stage, *more))
         return module
+
+    def _source(self, stage: str) -> str:
+        """The text that `stage` is compiled from. An edit shows from the next stage on."""
+        edited = [each for each in stages()[: stages().index(stage)] if each in self.edits]
+        if edited:
+            return self.edits[edited[-1]]
+        return with_declarations(self._imported.text, self.executors)
 
     def pipeline(self, stage: str, *more: str) -> str:
         executors = ",".join(pipeline_names(self.executors)) or "torch"

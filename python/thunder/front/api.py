@@ -88,7 +88,7 @@ def last_backward_traces(fn: object) -> list[TraceCtx]:
 
 
 def last_prologue_traces(fn: object) -> list[TraceCtx]:
-    """Empty, because Dynamo's guards do a prologue's work."""
+    """The inputs and the guards of each graph that the latest call ran."""
     return _stats_after_a_call(fn).last_prologue_traces
 
 

@@ -29,7 +29,7 @@ class Callback:
     """
 
     def __init__(self, function: Callable[..., Any], arguments: Any, example: object) -> None:
-        self._function = function
+        self.function = function
         self._arguments = map_aggregate(
             arguments, lambda leaf: _COMPUTED if isinstance(leaf, Value | Size) else leaf
         )
@@ -40,7 +40,7 @@ class Callback:
         args, kwargs = map_aggregate(
             self._arguments, lambda leaf: next(supply) if leaf is _COMPUTED else leaf
         )
-        result = self._function(*args, **kwargs)
+        result = self.function(*args, **kwargs)
         return [functools.reduce(operator.getitem, path, result) for path in self._result_paths]
 
 

@@ -15,7 +15,7 @@ _FRAME = re.compile(r'^\s*File "(.*)", line (\d+), in .*\n?(.*)', re.MULTILINE)
 
 # Dynamo traces into these, but the line of interest is the one that calls them.
 _WRAPPERS = tuple(
-    str(Path(__file__).parents[1] / part) for part in ("backend/language/prims", "backend/extend")
+    str(Path(__file__).parents[1] / part) for part in ("backend/language", "backend/extend")
 )
 
 

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import torch
 from torch.fx import GraphModule
 
-from thunder._torch.descriptors import AOTInput, TangentAOTInput
+from thunder._torch.descriptors import AOTInput, BackwardTokenAOTInput, TangentAOTInput
 from thunder.importer.locations import last_frame
 from thunder.importer.types import is_plain_tensor
+from thunder.importer.values import leaves
 
 
 @dataclass(frozen=True)
@@ -46,3 +47,21 @@ def saved_tensors_of(backward: GraphModule) -> tuple[SavedTensor, ...]:
         if is_plain_tensor(example := node.meta.get("val"))
         and not isinstance(node.meta.get("desc"), TangentAOTInput)
     )
+
+
+def saved_positions(module: GraphModule, *, is_backward: bool) -> tuple[int, ...]:
+    """Of the saved tensors among a backward's inputs or a forward's results, in the order of their names."""
+    if is_backward:
+        nodes = module.graph.find_nodes(op="placeholder")
+        found = {each.position: nodes[each.position] for each in saved_tensors_of(module)}
+        found = {at: x for at, x in found.items() if not isinstance(x.meta.get("desc"), BackwardTokenAOTInput)}
+    else:
+        end = module.graph.output_node()
+        results = enumerate(zip(leaves(end.args), end.meta.get("desc", ()), strict=False))
+        found = {
+            at: node
+            for at, (node, description) in results
+            if type(description).__name__.startswith("SavedForBackwards")
+            and is_plain_tensor(node.meta.get("val"))
+        }
+    return tuple(sorted(found, key=lambda at: found[at].name))

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import sympy
 import torch
@@ -49,6 +49,10 @@ class Symbols:
 
     def spell_or_bind(self, number: Integer, *, is_size: bool) -> Polynomial:
         return self.spell(expression_of(number)) or self.bind(number, is_size=is_size)
+
+    def adopt(self, names: Mapping[sympy.Symbol, str]) -> None:
+        """Spells these as the symbols that the graph has already."""
+        self._known |= {symbol: Polynomial.atom(name) for symbol, name in names.items()}
 
     def new_symbol(self, *, is_size: bool) -> Polynomial:
         self.count += 1

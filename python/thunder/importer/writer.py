@@ -122,13 +122,14 @@ class FunctionWriter:
         meaning = declare(example)
         return values, meaning, " binds" if self.symbols.count > symbols_before else ""
 
-    def region(self, parameters: Sequence[Value], fill: Callable[[], Value]) -> str:
+    def region(self, parameters: Sequence[Value], fill: Callable[[], Value | list[Value]]) -> str:
         """The text of a region, whose ops `fill` writes. It yields what that gives."""
         outer, self._body = self._body, []
         try:
-            result = fill()
+            results = list(leaves(fill()))
             typed = ", ".join(f"{value.name}: {value.type} loc(unknown)" for value in parameters)
-            end = f"  thunder.yield {result.name} : {result.type} loc(unknown)"
+            yielded = " : ".join(", ".join(each) for each in zip(*((x.name, x.type) for x in results), strict=True))
+            end = f"  thunder.yield {yielded} loc(unknown)"
             return "\n  ".join(["{", f"^bb0({typed}):", *self._body, end, "}"])
         finally:
             self._body = outer

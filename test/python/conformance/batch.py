@@ -52,7 +52,7 @@ class Batch:
         return self._observe(self._run(_call_each, tensors), tensors)
 
     def in_f64(self):
-        """None if eager cannot, or if it draws random numbers, which differ in f64."""
+        """None if eager cannot, or if it draws other random numbers in f64. A dropout does not."""
         tensors = [_widen(tensor) for tensor in self._fresh_tensors()]
 
         def call_each(op, calls):
@@ -63,7 +63,7 @@ class Batch:
         except Exception:
             return None
         after = _random_state()
-        torch.manual_seed(0)
+        self.eager()
         return observed if after == _random_state() else None
 
     def compiled(self, backend, *, dynamic):

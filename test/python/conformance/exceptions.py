@@ -18,8 +18,6 @@ _EXCEPTIONS = (
     ("native_layer_norm", "recorded", r"gradient 0: 2 of 2 .* (0\.\d{3})\d* should be \1"),
     # An ill-conditioned gradient, whose matrix products we sum in another order.
     ("linalg.householder_product", "extremes", r"gradient .* -639\.08\d* should be -639\.08"),
-    # A gradient that cancels to almost nothing. With dropout, a run in f64 cannot referee.
-    ("nn.functional.scaled_dot_product_attention", "recorded", r"gradient .*e-05 should be .*e-05"),
     # One element, as large scores magnify the order of a product's sum.
     (
         "nn.functional.scaled_dot_product_attention",

@@ -46,6 +46,7 @@ class Traced:
     seeds: tuple[int, ...] = ()
     saved: tuple[SavedTensor, ...] = ()
     trains: bool = False
+    saved_positions: tuple[int, ...] = ()
 
 
 class GraphCode(aot_cache.OutputCode):

@@ -2,12 +2,14 @@
 
 import re
 
+import torch
 from torch.fx import GraphModule
 
 from thunder._torch.descriptors import PlainAOTInput
 from thunder._torch.dynamo import source_of
 from thunder._torch.guards import Source
 from thunder._torch.modules import CHILD_TABLE, STATE_TABLES
+from thunder.backend.traces.printing import RESERVED
 
 _PLUMBING = {CHILD_TABLE, "__self__"}
 _ACCESSED = re.compile(r"\b[LG]\[.*")
@@ -28,6 +30,20 @@ def _name(source: Source | None) -> str | None:
     if STATE_TABLES.isdisjoint(words):
         return "_".join(words)
     return "_".join(["t", *(word for word in words[1:] if word not in STATE_TABLES)])
+
+
+def variable_names(module: GraphModule) -> list[str]:
+    """For a trace. A symbolic number is named after its symbol, which sizes are spelled with."""
+    names: dict[str, None] = {}
+    for node in module.graph.find_nodes(op="placeholder"):
+        example = node.meta.get("example_value")
+        symbol = str(example) if isinstance(example, torch.SymInt) else ""
+        wanted = (symbol, _name(source_of(node)) or "", node.name)
+        name = next(each for each in wanted if each.isidentifier())
+        while name in names or name in RESERVED:
+            name += "_"
+        names[name] = None
+    return list(names)
 
 
 class InputNames:

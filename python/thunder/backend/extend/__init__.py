@@ -5,7 +5,8 @@ from typing import Any
 
 from thunder import _C
 from thunder.backend.extend.executor import Executor
-from thunder.backend.extend.operator_executor import OperatorExecutor, single_op_executor
+from thunder.backend.extend.fusion_executor import FUEL_LEVEL, FusionExecutor
+from thunder.backend.extend.operator_executor import OperatorExecutor, StatefulExecutor, TemporaryExecutor, single_op_executor
 from thunder.backend.extend.registry import (
     add_always_executor,
     add_default_executor,
@@ -25,7 +26,11 @@ from thunder.backend.extend.registry import (
 
 __all__ = [
     "Executor",
+    "FUEL_LEVEL",
+    "FusionExecutor",
     "OperatorExecutor",
+    "StatefulExecutor",
+    "TemporaryExecutor",
     "add_always_executor",
     "add_default_executor",
     "add_executor_lists",

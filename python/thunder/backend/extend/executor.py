@@ -23,6 +23,10 @@ class Executor:
     def pin(self, dynamo_graph: GraphModule) -> None:
         """Keeps AOTAutograd from dissolving the calls that this executor wants whole."""
 
+    def implementation_of(self, call: Hashable) -> Any:
+        """The `Implementation` with which it takes the calls of this id, or None."""
+        return None
+
     def declaration(self) -> dict[str, object] | None:
         """What it claims, in the fields of `DeclaredExecutor.h`. None if it is built in."""
         return None

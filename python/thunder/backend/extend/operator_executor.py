@@ -1,5 +1,6 @@
 """An executor that holds a user's kernels."""
 
+import itertools
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from thunder.backend.extend.executor import Executor
 from thunder.backend.extend.pinning import Implementation, id_of, pin_calls, stand_in_for
 from thunder.backend.extend.registry import register_executor
 from thunder.backend.extend.symbol import Symbol
+from thunder.backend.language import symbol as symbols
 
 _Function = Callable[..., Any]
 
@@ -28,7 +30,7 @@ def _claimable_id(operation: object) -> Hashable:
     if isinstance(operation, str) and namespace == "torch":
         is_known = hasattr(ltorch, name) or hasattr(torch.Tensor, name)
     else:
-        is_known = isinstance(found, str | Symbol)
+        is_known = isinstance(found, str | symbols.Symbol)
     if not is_known:
         raise ValueError(
             "only an operation of thunder.torch or torch, a prim or a registered operator can be "
@@ -53,6 +55,8 @@ class OperatorExecutor(Executor):
         module: object = None,
         fn: _Function | None = None,
         replaces: _Function | tuple[_Function, ...] | None = None,
+        bind_postprocess: Callable[[Any], object] | None = None,
+        python_printer: Callable[..., object] | None = None,
     ) -> Symbol:
         """Makes the kernel `fn`, or else `module.<name>`, callable from compiled code.
 
@@ -61,16 +65,19 @@ class OperatorExecutor(Executor):
         """
         if (meta is None) == (like is None):
             raise AssertionError(f"{name} needs exactly one of `meta` and `like`")
+        if python_printer is not None:
+            raise ValueError(f"{name} runs as `fn`, and not as text that a python_printer gives")
         if not (name.isidentifier() and name.isascii()):
             raise ValueError(f"an operator's name must be an ASCII identifier; got {name!r}")
         kernel = fn or getattr(module, name, None)
         if not callable(kernel):
             raise ValueError(f"{name} needs a callable `fn`, or a `module` that has {name!r}")
         symbol = Symbol(name, self, kernel, meta=meta, like=like, tags=tags or ())
+        symbol.bind_postprocess = bind_postprocess
         self._symbols.append(symbol)
         self.opmap[name] = symbol
         for replaced in (replaces,) if callable(replaces) else replaces or ():
-            if not isinstance(id_of(replaced), str | Symbol):
+            if not isinstance(id_of(replaced), str | symbols.Symbol):
                 replaced = stand_in_for(replaced)
                 vars(replaced)["symbol"] = symbol
             self._replacements[id_of(replaced)] = symbol
@@ -93,16 +100,39 @@ class OperatorExecutor(Executor):
         self.implmap[claimed] = Implementation(forward, checker, grad_transform)
 
     def pin(self, dynamo_graph: GraphModule) -> None:
-        pin_calls(dynamo_graph, self._implementation_of)
+        pin_calls(dynamo_graph, self.implementation_of)
 
     def declaration(self) -> dict[str, object]:
         return {"operators": [symbol.operator_name for symbol in self._symbols]}
 
-    def _implementation_of(self, call: Hashable) -> Implementation | None:
+    def implementation_of(self, call: Hashable) -> Implementation | None:
         if (symbol := self._replacements.get(call)) is None:
             return self.implmap.get(call)
         own = self.implmap.get(symbol, Implementation(None))
         return Implementation(own.execution_transform or symbol, own.checker, own.grad_transform)
+
+
+class TemporaryExecutor(OperatorExecutor):
+    """One with a name of its own, for operators that a single function needs."""
+
+    _numbers = itertools.count()
+
+    def __init__(self) -> None:
+        super().__init__(f"temporary{next(self._numbers)}")
+
+
+class StatefulExecutor(OperatorExecutor):
+    def register_stateful_operator(
+        self, name: str, state_class: Callable[[], _Function], *, meta: _Function
+    ) -> symbols.Symbol:
+        """Each place that calls the symbol gets a `state_class()` of its own as its kernel."""
+
+        def with_new_state(*args: Any, **kwargs: Any) -> Any:
+            tags = [symbols.OpTags.DONT_DCE]
+            operator = self.register_operator(name, meta=meta, fn=state_class(), tags=tags)
+            return operator(*args, **kwargs)
+
+        return symbols.Symbol(name, self, meta=with_new_state)
 
 
 def single_op_executor(

@@ -1,6 +1,5 @@
 """Hands calls in Dynamo's graph to users' executors, before AOTAutograd dissolves them."""
 
-import enum
 import functools
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
@@ -9,14 +8,7 @@ from typing import Any
 import torch
 from torch.fx import GraphModule, Node
 
-from thunder._torch.operators import (
-    OpOverload,
-    OpOverloadPacket,
-    has_kernel_for,
-    is_in_dispatcher,
-    qualified_name,
-)
-from thunder._torch.tensors import TensorBase
+from thunder._torch.operators import has_kernel_for, is_in_dispatcher
 from thunder._torch.trees import tree_map_only
 from thunder.backend.language.gradients import (
     call_grad_transform,
@@ -24,31 +16,9 @@ from thunder.backend.language.gradients import (
     wants_gradients,
 )
 from thunder.backend.language.proxies import as_proxies
+from thunder.backend.language.symbol import id_of as id_of
 
 _Function = Callable[..., Any]
-
-_TORCH_NAMES_OF_OPERATORS = {"truediv": "div", "floordiv": "floor_divide", "mod": "remainder"}
-_PREFIXES_OF_NAMESPACES = {"aten": "torch", "thunder": "prims"}
-
-
-def id_of(operation: Any) -> Hashable:
-    """`torch.<name>` or `prims.<name>` however that is spelled; anything else is its own id."""
-    if isinstance(operation, str):
-        return f"{'prims' if 'prims.' in operation else 'torch'}.{operation.rpartition('.')[2]}"
-    if isinstance(operation, enum.Enum):
-        name = operation.name.lower()
-        return f"{'torch' if name in ('convolution', 'linear', 'matmul') else 'prims'}.{name}"
-    if isinstance(operation, OpOverload | OpOverloadPacket):
-        namespace, name = qualified_name(operation).split("::")
-        return f"{_PREFIXES_OF_NAMESPACES.get(namespace, 'torch.ops.' + namespace)}.{name}"
-    module = getattr(operation, "__module__", None) or ""
-    name = getattr(operation, "__name__", "")
-    if module.startswith("thunder.backend.language.prims"):
-        return f"prims.{name}"
-    is_method = getattr(operation, "__objclass__", None) is TensorBase
-    if is_method or module.partition(".")[0] in ("torch", "_operator"):
-        return f"torch.{_TORCH_NAMES_OF_OPERATORS.get(name, name)}"
-    return operation  # type: ignore[no-any-return]
 
 
 @functools.cache

@@ -15,8 +15,10 @@ _ExecutorT = TypeVar("_ExecutorT", bound=Executor)
 
 _ALIASES = {"nvfuser": "nvvm"}
 
-# `apex` is only a name, so that saved scripts run.
-_by_name = {name: Executor(name) for name in ("apex", *_C.executors())}
+# They claim nothing, and are here so that scripts which list them run.
+_ONLY_NAMES = ("apex", "cudnn_layernorm", "custom_op", "fa3", "transformer_engine", "triton")
+
+_by_name = {name: Executor(name) for name in (*_ONLY_NAMES, *_C.executors())}
 _by_name |= {
     ex.name: ex for ex in (torch_compile_ex, torch_compile_cat_ex, torch_compile_xentropy_ex)
 }

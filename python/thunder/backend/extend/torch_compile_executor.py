@@ -12,8 +12,8 @@ import torch
 from thunder import _C
 from thunder.backend.compile_options import check_choice, get_compile_option
 from thunder.backend.extend.executor import Executor
-from thunder.backend.extend.pinning import id_of
 from thunder.backend.language.autocast import no_autocast
+from thunder.backend.language.symbol import Symbol, id_of
 
 _MODES = ("default", "lite", "max-autotune", "max-autotune-no-cudagraphs", "reduce-overhead")
 
@@ -73,7 +73,8 @@ def prims_in_aten() -> types.ModuleType:
     from thunder.backend.language.prims.library import IN_ATEN
 
     module = types.ModuleType("prims")
-    vars(module).update({name: f for name, f in vars(prims).items() if callable(f)} | IN_ATEN)
+    functions = {name: x.fn for name, x in vars(prims).items() if isinstance(x, Symbol)}
+    vars(module).update(functions | IN_ATEN)
     return module
 
 
@@ -81,6 +82,7 @@ def function_of(region: Mapping[str, Any]) -> Any:
     """A plain function with a code object of its own, which is what Dynamo needs."""
     namespace: dict[str, Any] = {}
     exec(_C.Module(region["graph"]).trace(depth=1), namespace)
+    namespace["ltorch"] = torch.ops.aten
     if "prims" in namespace:
         namespace["prims"] = prims_in_aten()
     for member in region["members"]:

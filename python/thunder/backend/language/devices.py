@@ -46,3 +46,4 @@ def to_torch_device(device: DeviceLike) -> torch.device:
 
 
 cpu = Device("cpu")
+to_device = device_from_string = Device

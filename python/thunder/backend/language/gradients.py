@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from thunder._torch.tensors import version_of
 from thunder._torch.trees import tree_flatten, tree_leaves, tree_unflatten
 
 Gradients = list[torch.Tensor | None]
@@ -21,6 +22,10 @@ class _Run:
     cotangents: Sequence[torch.Tensor] = ()
     asked: list[torch.Tensor] = field(default_factory=list)
     reported: list[tuple[object, torch.Tensor]] = field(default_factory=list)
+    # Before the first `get_grad`: the results of each operator, with the versions of its tensors.
+    made: list[tuple[Any, list[int]]] = field(default_factory=list)
+    # The same of the run in forward.
+    earlier: Sequence[tuple[Any, list[int]]] = ()
 
 
 _current: ContextVar[_Run] = ContextVar("grad_transform")
@@ -30,6 +35,21 @@ def _run_of(function: str) -> _Run:
     if (run := _current.get(None)) is None:
         raise RuntimeError(f"{function} can only be called in an executor's grad_transform")
     return run
+
+
+def _versions(results: Any) -> list[int]:
+    return [version_of(x) for x in tree_leaves(results) if isinstance(x, torch.Tensor)]
+
+
+def called_once(operator: Callable[[], Any]) -> Any:
+    """In backward's run of a `grad_transform`, gives what forward's run has computed already."""
+    if (run := _current.get(None)) is None or run.asked:
+        return operator()
+    results, versions = run.earlier[len(run.made)] if len(run.made) < len(run.earlier) else (None, None)
+    if _versions(results) != versions:
+        results = operator()
+    run.made.append((results, _versions(results)))
+    return results
 
 
 def get_grad(result: torch.Tensor) -> torch.Tensor:
@@ -144,10 +164,11 @@ def call_with_gradient_of(
 def call_grad_transform(transform: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     """Runs the transform once for its results and once more, in backward, for its gradients.
 
-    Compiling drops the unused half of each run, and merges the forward calls that both make.
+    Compiling drops the unused half of each run.
     """
     inputs, structure = tree_flatten((args, kwargs))
     positions_asked: list[int] = []
+    made_in_forward: list[tuple[Any, list[int]]] = []
 
     def record(run: _Run, inputs: Sequence[Any]) -> Any:
         token = _current.set(run)
@@ -166,11 +187,14 @@ def call_grad_transform(transform: Callable[..., Any], args: Any, kwargs: Any) -
         if any(id(primal) not in arguments for primal, _ in run.reported):
             raise RuntimeError("put_grad takes only arguments of the grad_transform")
         positions_asked[:] = [positions[id(asked)] for asked in run.asked]
+        made_in_forward[:] = run.made
         return result
 
     def backward(inputs: Sequence[Any], cotangents: Sequence[Any]) -> Gradients:
         inputs = _told_apart(inputs)
         run = _Run([cotangents[position] for position in positions_asked])
+        # A gradient of this gradient needs results that have their history.
+        run.earlier = () if torch.is_grad_enabled() else made_in_forward
         record(run, inputs)
         totals: dict[int, torch.Tensor] = {}
         for primal, part in run.reported:

@@ -1,12 +1,13 @@
 """The torch-level operations, which traces call `ltorch`.
 
-Each is ATen's operator of that name with all its overloads, so `ltorch.addmm` runs as a trace
-spells it. A name that ATen lacks, such as `cross_entropy`, is PyTorch's function.
+Each is a symbol for all that PyTorch has under that name, so `ltorch.addmm` and
+`ltorch.cross_entropy` both run as a trace spells them.
 """
 
 from typing import Any
 
-import torch
+from thunder.backend.language import spellings as _spellings
+from thunder.backend.language.dtypes import to_torch_dtype as to_torch_dtype
 
 # The name that users import it by.
 __name__ = "thunder.torch"
@@ -14,10 +15,9 @@ __name__ = "thunder.torch"
 
 def __getattr__(name: str) -> Any:
     # ATen has a few operators that are named like Python's special methods.
-    if not name.startswith("__") or name.endswith(("and__", "or__", "shift__")):
-        for namespace in (torch.ops.aten, torch.nn.functional, torch.special, torch):
-            if callable(operation := getattr(namespace, name, None)):
-                # Dynamo's guards look it up on every call.
-                globals()[name] = operation
-                return operation
-    raise AttributeError(f"PyTorch has no operation {name!r}")
+    is_public = not name.startswith("__") or name.endswith(("and__", "or__", "shift__"))
+    if not is_public or not (found := _spellings.spellings_of(name)):
+        raise AttributeError(f"PyTorch has no operation {name!r}")
+    operation = found[0] if isinstance(found[0], type) else _spellings.TorchSymbol(name)
+    # Dynamo's guards look it up on every call.
+    return globals().setdefault(name, operation)

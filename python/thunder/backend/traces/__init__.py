@@ -1,1 +1,1 @@
-"""Read-only views of a compiled graph, as Python and as objects."""
+"""Traces: a graph as Python and as objects, to be read or edited."""

@@ -19,5 +19,7 @@ def is_auto_registered(op: _C.Operation) -> bool:
         and op.target.startswith("aten::")
         and op.spelling.startswith("torch.")
         and op.target not in decomposed_targets()
+        # A user's operator gives its numbers in tensors, which are then read.
+        and (op.target != "aten::_local_scalar_dense" or op.spelling.endswith(".item"))
         and not _DELEGATED.match(op.target)
     )

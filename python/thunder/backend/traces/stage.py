@@ -9,6 +9,7 @@ from thunder import _C
 from thunder.backend.extend import Executor
 
 IMPORTED = "import"
+SCHEDULED = "schedule"
 
 
 def stages() -> list[str]:
@@ -36,11 +37,15 @@ class StagedGraph(Protocol):
     """A `CompiledGraph`, which is built on traces because it shows them to transforms."""
 
     name: str
+    is_backward: bool
+    trains: bool
+    # The positions of the saved tensors among forward's results or backward's inputs, in one order.
+    saved_positions: Sequence[int]
     executors: tuple[Executor, ...]
     callbacks: dict[str, Callable[..., Any]]
     last_inputs: dict[str, tuple[Any, ...]]
     notes: dict[str, dict[object, str]]
 
-    def stage(self, stage: str | None = None) -> Stage: ...
+    def stage(self, stage: str | None = None, *more: str) -> Stage: ...
 
     def compile_part(self, name: str, text: str, executors: Sequence[Executor]) -> _C.Program: ...

@@ -14,7 +14,7 @@ from thunder.backend.uncompiled.calls import explain_call, graphs_run
 from thunder.backend.uncompiled.notices import Notices, running_notices
 from thunder.front.api import last_backward_traces, last_traces
 from thunder.front.dynamo.compiler import ThunderCompiler
-from thunder.front.jit.function import separate_symbols
+from thunder.front.jit.function import patch_for, separate_symbols
 from thunder.front.jit.hooks import SEES_HOOKS
 from thunder.front.jit.options import CACHE_OPTIONS
 
@@ -26,7 +26,8 @@ _patch_dynamo = quick_patch(dynamo_config, **SEES_HOOKS)
 class _Caller:
     """Calls what `torch.compile` has made, and sees to it that nothing is left out in silence."""
 
-    def __init__(self, *, is_disabled: bool) -> None:
+    def __init__(self, fn: object, *, is_disabled: bool) -> None:
+        self._patch_for_model = patch_for(fn)
         self.notices = Notices()
         self._is_disabled = is_disabled
 
@@ -38,9 +39,12 @@ class _Caller:
             return compiled(*args, **kwargs)
         runs_before, token = graphs_run[0], running_notices.set(self.notices)
         restore_dynamo, restore_symbols = _patch_dynamo(), separate_symbols()
+        restore_for_model = self._patch_for_model and self._patch_for_model()
         try:
             result = compiled(*args, **kwargs)
         finally:
+            if restore_for_model:
+                restore_for_model()
             restore_symbols()
             restore_dynamo()
             running_notices.reset(token)
@@ -63,7 +67,7 @@ class ThunderFXCompiledObject:
         self._backend = backend
         self._func = compiled
         self._torch_options = torch_options or {}
-        self._caller = _Caller(is_disabled=bool(self._torch_options.get("disable")))
+        self._caller = _Caller(original, is_disabled=bool(self._torch_options.get("disable")))
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if torch.compiler.is_dynamo_compiling():

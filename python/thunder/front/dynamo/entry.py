@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from thunder.backend.transform import warn_of_module_transforms
+from thunder.backend.transform import overriding, warn_of_module_transforms
 from thunder.front.dynamo.compiled_module import compile_module
 from thunder.front.dynamo.compiled_object import ThunderFXCompiledObject, capture
 from thunder.front.dynamo.compiler import ThunderCompiler
@@ -38,6 +38,8 @@ def thunderfx(fn: Callable[..., Any], /, **kwargs: Any) -> ThunderFXCompiledObje
     if not isinstance(fn, torch.nn.Module):
         warn_of_module_transforms(backend._data.transforms)
         return ThunderFXCompiledObject(backend, capture(fn, backend, for_torch), fn, for_torch)
+    for transform in overriding(backend._data.transforms, "around_call"):
+        raise ValueError(f"{type(transform).__name__} wraps a module's calls, which needs thunder.jit")
     if backend._data.transforms:
         ThunderModule.apply_transforms(ThunderModule(dataclasses.replace(backend._data, fn=fn)))
     return compile_module(fn, backend, for_torch)

@@ -52,6 +52,15 @@ _patch_for_constants = quick_patch(
 )
 # Otherwise sizes that are equal in the first call would share a symbol, and have to stay equal.
 separate_symbols = quick_patch(shape_config, use_duck_shape=False)
+# Hugging Face's layers set a context variable and restore it, which Dynamo refuses in a checkpoint.
+_patch_for_transformers = quick_patch(dynamo_config, skip_fwd_side_effects_in_bwd_under_checkpoint=True)
+
+
+def patch_for(model: object) -> Callable[[], Callable[[], None]] | None:
+    """What gives Dynamo the settings that this model needs, and returns what restores them."""
+    modules = model.modules() if isinstance(model, torch.nn.Module) else ()
+    is_theirs = any(type(each).__module__.startswith("transformers.") for each in modules)
+    return _patch_for_transformers if is_theirs else None
 
 
 def _run_logged(subgraph: Subgraph, *args: Any) -> Any:
@@ -71,6 +80,7 @@ class Cache:
         self._failed_guards: deque[GuardFail] = deque(maxlen=1)
         self._has_warned_of_recompiles = False
         self._is_dynamic = data.is_dynamic
+        self._patch_for_model = patch_for(getattr(data.fn, "__self__", data.fn))
 
     def jit(self, fn: Callable[..., Any]) -> Callable[..., Any]:
         """A function that carries its settings and statistics, for `thunder.compile_stats`."""
@@ -109,11 +119,14 @@ class Cache:
         call_token, notices_token = _running_call.set(record), running_notices.set(self.notices)
         restore_dynamo = _patch_for_symbols() if self._is_dynamic else _patch_for_constants()
         restore_symbols = separate_symbols() if self._is_dynamic else None
+        restore_for_model = self._patch_for_model and self._patch_for_model()
         try:
             result = captured(*args, **kwargs)
         except BackendCompilerFailed as failure:
             raise failure.inner_exception from None
         finally:
+            if restore_for_model:
+                restore_for_model()
             if restore_symbols:
                 restore_symbols()
             restore_dynamo()

@@ -17,10 +17,15 @@ from torch.compiler import is_dynamo_compiling
 
 from thunder._torch.dynamo import CompileContext
 from thunder.backend.uncompiled.calls import graphs_run, ids_of_state, start_of, tensors_in
+from thunder.front.jit.roles import Role
 
 _Function = Callable[..., Any]
 
+_ITEMS = ("__getitem__", "__iter__")
+
 _in_method: ContextVar[bool] = ContextVar("in_method", default=False)
+# Whether a stand-in gives out its children as stand-ins too.
+compiles_children: ContextVar[bool] = ContextVar("compiles_children", default=False)
 
 
 def is_code_of(stand_in: object, frame: FrameType) -> bool:
@@ -42,6 +47,9 @@ def on_the_model(name: str, function: _Function) -> _Function:
             return function(stand_in, *args, **kwargs)
         model = stand_in._thunder.model
         result = getattr(type(model), name)(model, *args, **kwargs)
+        if compiles_children.get() and name in _ITEMS and result is not model:
+            child = stand_in._thunder.child
+            return child(result) if name == "__getitem__" else map(child, result)
         return stand_in if result is model else result
 
     return call
@@ -78,6 +86,24 @@ def _watched(name: str, function: _Function) -> _Function:
             return checked_at_end(stand_in, result, (args, kwargs))
         check(stand_in, runs_before, (args, kwargs, result))
         return result
+
+    return call
+
+
+def _as_step(function: _Function) -> _Function:
+    def run(stand_in: Any, /, *args: Any, **kwargs: Any) -> Any:
+        token = compiles_children.set(True)
+        try:
+            return function(stand_in, *args, **kwargs)
+        finally:
+            compiles_children.reset(token)
+
+    @functools.wraps(function)
+    def call(stand_in: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if is_dynamo_compiling() or not _stands_in(stand_in):
+            return function(stand_in, *args, **kwargs)
+        around = stand_in._thunder.around
+        return around()(run, stand_in, *args, **kwargs) if around else run(stand_in, *args, **kwargs)
 
     return call
 
@@ -142,11 +168,19 @@ class _Attribute:
 class Method(_Attribute):
     """One that the model adds to those of `nn.Module`, such as `generate`."""
 
-    def __init__(self, name: str, function: Any) -> None:
+    def __init__(self, name: str, function: Any, role: Role = Role.PLAIN) -> None:
         super().__init__(name, function)
         # PyTorch's own may write to `type(self)`, as a graph's `recompile` does.
         self._plain = on_the_model(name, function) if is_torchs(function) else function
-        self._watched = _watched(name, self._plain)
+        self._role = role
+        self._watched = self._from_outside(self._plain)
+
+    def _from_outside(self, function: _Function) -> _Function:
+        if self._role is Role.HOOK:
+            return function
+        watched = _watched(self.name, _as_step(function) if self._role is Role.STEP else function)
+        # Lightning unwraps a step once, to see whether the model overrides it.
+        return functools.update_wrapper(watched, function)
 
     def __get__(self, stand_in: Any, _owner: object = None) -> Any:
         if stand_in is None:
@@ -158,7 +192,7 @@ class Method(_Attribute):
         if (function := unbound(method, model)) is None:
             return method
         if function is not self.function:
-            return MethodType(_watched(self.name, function), stand_in)
+            return MethodType(self._from_outside(function), stand_in)
         is_inner = _in_method.get() or is_code_of(stand_in, sys._getframe(1))
         return MethodType(self._plain if is_inner else self._watched, stand_in)
 

@@ -1,16 +1,18 @@
 """The module that `thunder.jit` makes of an `nn.Module`."""
 
+import contextlib
 import copy
 import dataclasses
+import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import torch
 from torch import nn
 
-from thunder.backend.transform import Transform
+from thunder.backend.transform import Transform, by_phase, overriding
 from thunder.front.jit.function import Cache
 from thunder.front.jit.methods import is_code_of
 from thunder.front.jit.options import CompileData
@@ -25,6 +27,17 @@ class _JitBinding(Binding):
 
 def _unpickle(kind: type, model: nn.Module, settings: CompileData) -> Any:
     return kind(dataclasses.replace(settings, fn=model))
+
+
+def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+def _around(module: Any, transforms: Sequence[Transform]) -> Callable[..., Any]:
+    call: Callable[..., Any] = _call
+    for transform in transforms:
+        call = transform.around_call(module, call)
+    return call
 
 
 class ThunderModule(StandIn):
@@ -47,6 +60,8 @@ class ThunderModule(StandIn):
         model = model_of(data.fn)
         cache = Cache(dataclasses.replace(data, fn=model))
         binding = _JitBinding(model, cache.jit, cache.notices, cache.warn_of_inlining, cache=cache)
+        if wrappers := overriding(data.transforms, "around_call"):
+            binding.around = functools.cache(functools.partial(_around, self, by_phase(wrappers)))
         self._bind(binding)
 
     @property
@@ -73,7 +88,7 @@ class ThunderModule(StandIn):
 
     def apply_transforms(self, transforms: Sequence[Transform] | None = None) -> Self:
         """Lets the transforms, by default all of its own, change the model."""
-        for transform in self._lc_cd.transforms if transforms is None else transforms:
+        for transform in by_phase(self._lc_cd.transforms if transforms is None else transforms):
             transform.transform_module(self)
         return self
 
@@ -105,13 +120,24 @@ class ThunderModule(StandIn):
 
     def original_state_dict(self) -> dict[str, Any]:
         """The state in the layout that it had before the transforms."""
-        transforms = reversed(self._lc_cd.transforms)
+        transforms = reversed(by_phase(self._lc_cd.transforms))
         hooks = [transform.reverse_transform_state_dict_for_submodule for transform in transforms]
         return self._convert_state(self.state_dict(), hooks)
 
     def load_original_state_dict(self, state_dict: dict[str, Any]) -> Any:
-        hooks = [each.transform_state_dict_for_submodule for each in self._lc_cd.transforms]
-        return self.load_state_dict(self._convert_state(state_dict, hooks))
+        return self.load_state_dict(self._transformed_state(state_dict))
+
+    @contextlib.contextmanager
+    def no_sync(self) -> Iterator[None]:
+        """Meanwhile gradients add up in each process alone. They are reduced when it ends."""
+        with contextlib.ExitStack() as stack:
+            for transform in self._lc_cd.transforms:
+                stack.enter_context(transform.postponing_sync(self))
+            yield
+
+    def _transformed_state(self, state: dict[str, Any]) -> dict[str, Any]:
+        transforms = by_phase(self._lc_cd.transforms)
+        return self._convert_state(state, [x.transform_state_dict_for_submodule for x in transforms])
 
     def _convert_state(
         self, state: dict[str, Any], hooks: Sequence[Callable[..., dict[str, Any]]]

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Self
 
+import torch
 from torch import nn
 from torch.compiler import is_dynamo_compiling
 
@@ -29,11 +30,13 @@ from thunder.front.jit.methods import (
     Method,
     Shared,
     borrowed,
+    compiles_children,
     is_borrowed,
     is_torchs,
     on_the_model,
     unbound,
 )
+from thunder.front.jit.roles import role_of
 
 _Function = Callable[..., Any]
 
@@ -64,6 +67,19 @@ class Binding:
     # By the name of the model's method: that method, and what it was compiled to.
     entries: dict[str, tuple[_Function, _Function]] = field(default_factory=dict)
     handed_out: weakref.WeakSet[_Function] = field(default_factory=weakref.WeakSet)
+    # Gives what each call goes through, if a transform wraps the calls.
+    around: Callable[[], _Function] | None = None
+    # The stand-ins of the children that a method has called, by their ids.
+    children: dict[int, "StandIn"] = field(default_factory=dict)
+
+    def child(self, module: Any) -> Any:
+        """A stand-in for a submodule, which is compiled with the same settings."""
+        if not isinstance(module, nn.Module) or isinstance(module, _COMPILED):
+            return module
+        if id(module) not in self.children:
+            child = self.children[id(module)] = _Child._blank(module)
+            child._bind(Binding(module, self.compile, self.notices, lambda: None))
+        return self.children[id(module)]
 
     def compiled(self, name: str) -> _Function:
         """Follows the model, whose method may be replaced at any time."""
@@ -102,10 +118,10 @@ def _class_for(kind: type, model: nn.Module) -> type:
             if name in _MODULE_API or (is_special and is_torchs(member)):
                 namespace[name] = on_the_model(name, member)
             elif not is_special:
-                namespace[name] = Method(name, member)
+                namespace[name] = Method(name, member, role_of(theirs, name))
     for name, value in vars(model).items():
         if name not in ours and name not in _MODULE_API and (function := unbound(value, model)):
-            namespace.setdefault(name, Method(name, function))
+            namespace.setdefault(name, Method(name, function, role_of(theirs, name)))
     if "forward" not in ours:
         namespace["forward"] = Forward("forward", theirs.forward)
     namespace |= {"__module__": theirs.__module__, "__doc__": theirs.__doc__}
@@ -150,8 +166,11 @@ class StandIn(ModuleWithOwnReplica):
             self._follow_class()
         # That of `torch.compile` only leads to a `forward`, whose own backend ours replaces.
         if theirs.__call__ in (nn.Module.__call__, OptimizedModule.__call__):
-            return hooked_forward(self)(*args, **kwargs)
-        return self._thunder.compiled("__call__")(*args, **kwargs)
+            call = hooked_forward(self)
+        else:
+            call = self._thunder.compiled("__call__")
+        around = self._thunder.around
+        return around()(call, *args, **kwargs) if around else call(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if is_dynamo_compiling():
@@ -159,6 +178,8 @@ class StandIn(ModuleWithOwnReplica):
         if name == "_thunder":
             raise AttributeError(name)
         value = getattr(self._thunder.model, name)
+        if compiles_children.get():
+            value = self._thunder.child(value)
         return borrowed(name, value, self) if is_borrowed(value, self._thunder.model) else value
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -170,7 +191,7 @@ class StandIn(ModuleWithOwnReplica):
             value = value.__wrapped__
         elif function := unbound(value, self):
             value = types.MethodType(function, model)
-        setattr(model, name, value)
+        setattr(model, name, model_of(value) if isinstance(value, _Child) else value)
         if name == "__class__" or unbound(value, model):
             self._follow_class()
         return None
@@ -192,3 +213,13 @@ class StandIn(ModuleWithOwnReplica):
         cause = "DataParallel makes new replicas for each call; use DistributedDataParallel"
         self._thunder.notices.give(cause, printed_name(self), cause)
         return replica_of(self._thunder.model)
+
+
+class _Child(StandIn):
+    """What a method gets for a submodule, if that method calls its children itself."""
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self._thunder.model.__reduce_ex__(protocol)
+
+
+_COMPILED = (StandIn, OptimizedModule, torch.jit.ScriptModule)

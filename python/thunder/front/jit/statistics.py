@@ -10,6 +10,8 @@ from torch.fx import GraphModule
 
 from thunder.backend.compile_options import CompileOptions
 from thunder.backend.graphs import CompiledGraph, stages
+from thunder.backend.capture.inputs import variable_names
+from thunder.backend.traces.prologue import Prologue
 from thunder.backend.traces.trace import TraceCtx
 from thunder.backend.uncompiled.calls import graphs_run
 from thunder.front.entry_point import GraphCompiler
@@ -22,6 +24,7 @@ class Subgraph:
     def __init__(
         self, module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
     ) -> None:
+        self.prologue = Prologue(module, variable_names(module))
         compiler = GraphCompiler(module, data.executors_list, options)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not data.disable_torch_autograd):
             # Users read the backward traces before they call `backward`.
@@ -111,8 +114,7 @@ class CompileStats:
 
     @property
     def last_prologue_traces(self) -> list[TraceCtx]:
-        """Empty, because Dynamo's guards do a prologue's work."""
-        return []
+        return [subgraph.prologue for subgraph in self.last_call.subgraphs]
 
     @property
     def last_compile_reasons(self) -> dict[str, list[str]]:

@@ -4,12 +4,13 @@ import copy
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
 from thunder.backend.compile_options import check_choice
 from thunder.backend.extend import Executor, get_default_executors, resolve_executors
 from thunder.front.jit.module import ThunderModule
 from thunder.front.recipes.base import Interpreter, Recipe
+
+# `thunder.recipes.base` and `thunder.recipes.hf_transformers` are this module too.
+__path__: list[str] = []
 
 
 @Recipe.register("")
@@ -38,16 +39,15 @@ class BaseRecipe(Recipe):
 _TransformersModule = ThunderModule
 
 
+@Recipe.register("peft")
 @Recipe.register("transformers")
 class HFTransformers(BaseRecipe):
     """Makes sizes symbolic."""
 
     @classmethod
     def validate(cls, model: object) -> bool:
-        if not isinstance(model, torch.nn.Module) or not any(
-            base.__name__ == "PreTrainedModel" and base.__module__.startswith("transformers.")
-            for base in type(model).__mro__
-        ):
+        bases = {(base.__module__.partition(".")[0], base.__name__) for base in type(model).__mro__}
+        if bases.isdisjoint([("transformers", "PreTrainedModel"), ("peft", "PeftModel")]):
             raise ValueError(
                 f"the recipe 'hf-transformers' needs a PreTrainedModel; got {type(model)}"
             )

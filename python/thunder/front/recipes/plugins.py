@@ -1,11 +1,14 @@
 """The plugins of `thunder.compile`, by name."""
 
+import warnings
 from typing import Any
 
 from thunder.backend.compile_options import check_choice
 from thunder.backend.transform import Transform
 from thunder.front.recipes.setup import Plugin, PluginPolicy
 from thunder.front.transforms.cudagraph import CUDAGraphTransform
+from thunder.front.transforms.float8 import Float8Training
+from thunder.front.transforms.profiling import ProfileTransform
 from thunder.front.transforms.quantization import Int4Quantization
 
 
@@ -39,10 +42,73 @@ class QuantizeInt4(Plugin):
         return [Int4Quantization()]
 
 
+class FP8(Plugin):
+    """Trains with products in float8. `config` is as for `Float8Training`."""
+
+    def __init__(self, config: Any = "tensorwise") -> None:
+        self.config = config
+
+    def setup_transforms(self) -> list[Transform]:
+        return [Float8Training(self.config)]
+
+
+class DDP(Plugin):
+    """As `thunder.distributed.ddp`."""
+
+    def __init__(
+        self,
+        bucket_size_in_mb: float = 25.0,
+        broadcast_from: int | None = None,
+        process_group: Any = None,
+    ) -> None:
+        self._settings = process_group, bucket_size_in_mb, broadcast_from
+
+    def setup_transforms(self) -> list[Transform]:
+        from thunder.front.distributed import DDPTransform
+
+        return [DDPTransform(*self._settings)]
+
+
+class FSDP(Plugin):
+    """Takes the keywords of `thunder.distributed.fsdp`, and `process_group`, which may be a mesh."""
+
+    def __init__(self, *args: Any, ddp_bucket_size_in_mb: float | None = None, **settings: Any) -> None:
+        if ddp_bucket_size_in_mb is not None:
+            message = "ddp_bucket_size_in_mb has no effect: replicas reduce each bucket of fsdp's"
+            warnings.warn(message, stacklevel=2)
+        self._args, self._settings = args, settings
+
+    def setup_transforms(self) -> list[Transform]:
+        from thunder.front.distributed import FSDPTransform
+
+        return [FSDPTransform(*self._args, **self._settings)]
+
+
+class Profile(Plugin):
+    """Profiles from one line that reads a variable with `input_match` in its name, to another."""
+
+    policy = PluginPolicy.POST
+
+    def __init__(self, input_match: str, from_match_idx: int = 0, to_match_idx: int | None = 1) -> None:
+        self.transform = ProfileTransform(
+            input_match=input_match, start_idx=from_match_idx, end_idx=to_match_idx
+        )
+
+    @property
+    def profile(self) -> Any:
+        return self.transform.get_profile()
+
+    def setup_transforms(self) -> list[Transform]:
+        return [self.transform]
+
+
 _by_name: dict[str, type[Plugin]] = {
     "reduce-overhead": ReduceOverhead,
     "max-autotune": MaxAutotune,
     "quantize-int4": QuantizeInt4,
+    "fp8": FP8,
+    "ddp": DDP,
+    "fsdp": FSDP,
 }
 
 

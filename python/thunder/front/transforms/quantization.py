@@ -14,6 +14,7 @@ from thunder.front.transforms.int4 import (
     quantized,
     refuse_other_layouts,
 )
+from thunder.front.transforms.linears import submodule_or_none
 
 
 def _convert(layer: nn.Linear) -> None:
@@ -70,8 +71,4 @@ class Int4Quantization(Transform):
 
 
 def _is_quantized(model: Any, name: str) -> bool:
-    """A state dict may have keys that name no submodule."""
-    try:
-        return isinstance(model._model.get_submodule(name), Int4Linear)
-    except AttributeError:
-        return False
+    return isinstance(submodule_or_none(model, name), Int4Linear)

@@ -1,6 +1,7 @@
 """Trains a randomly initialised LitGPT model on random tokens, and reports its speed."""
 
 import argparse
+import contextlib
 import json
 import os
 import sys
@@ -12,11 +13,21 @@ from typing import Any
 import torch
 
 import thunder
+from thunder._torch.cuda import memory_snapshot
+from thunder.front.distributed import skip_data_parallel_grad_sync
 from thunder.front.dynamo import thunderfx
-from thunder.front.transforms import CUDAGraphTransform
-from thunder.tools.benchmarks import litgpt_training
+from thunder.front.transforms import CUDAGraphTransform, Float8Training
+from thunder.tools.benchmarks import litgpt_ranks, litgpt_training
 
 _DTYPES = {"f32": torch.float32, "bf16": torch.bfloat16}
+# Lightning Thunder's flags that have no counterpart, with what to do instead.
+_LACKING = {
+    "fp8_shard_intermediate_activation": "use --checkpoint_activations",
+    "fsdp_bucket_params": "use --bucketing_mode",
+    "use_hf": "python -m thunder.benchmarks has Hugging Face's models",
+    "use_torchao_fp8_allgather": "give the plugin FP8 a Float8LinearConfig in a script of your own",
+    "use_torchao_fp8_precompute_scale_for_fsdp": "call torchao for it in a script of your own",
+}
 # The label, key and format of each printed line.
 _LINES = (
     ("Model name", "model_name", "{}"),
@@ -34,7 +45,7 @@ _LINES = (
     ("Memory used", "memory_used_GB", "{:.2f} GB"),
     ("Saved for backward size", "saved_for_backward_size_MiB", "{:.2f} MiB"),
     ("Tokens/s", "tokens_per_sec", "{:.2f}"),
-    ("Tokens/s/GPU", "tokens_per_sec", "{:.2f}"),
+    ("Tokens/s/GPU", "tokens_per_sec_per_gpu", "{:.2f}"),
     ("TFLOP/s", "model_tflop_per_sec", "{:.4f}"),
 )
 
@@ -73,16 +84,32 @@ def _make_parser() -> argparse.ArgumentParser:
     add("--warmup_iters", type=_at_least(0), default=25, help="how many of those are not timed")
     add("--device", choices=["cpu", "cuda"], help="default: cuda if there is a GPU")
     add("--dtype", choices=list(_DTYPES), help="default: bf16 on a GPU, and f32 on a CPU")
-    add("--distributed_mode", choices=["none"], default="none")
+    modes = ["none", "ddp", "fsdp", "fsdp2"]
+    add("--distributed_mode", choices=modes, default="none", help="fsdp and fsdp2 are the same")
+    add("--shard_mode", choices=["zero2", "zero3"], default="zero2")
+    add("--bucketing_mode", choices=["none", "layer", "block"], default="none")
+    add("--sharding_size", type=_at_least(1), help="the processes that share one replica")
+    add("--ddp_bucket_size", type=_at_least(0), default=256, help="in megabytes")
+    precisions = ["none", "fp8-default-te", "fp8-default-te-wo_layernorm"]
+    add("--low_precision_mode", choices=precisions, default="none", help='each is the plugin "fp8"')
+    add("--profiler_start", type=_at_least(0), default=15, help="the first iteration for Nsight")
+    add("--profiler_stop", type=_at_least(0), default=15, help="and the last")
     add("--save_dynamo_repro", type=Path, metavar="DIR", help="write a reproducer of each graph")
     add("--json_path", type=Path, metavar="FILE", help="write the figures as JSON")
     for flag, meaning in (
         ("dynamic", "compile for symbolic sizes"),
         ("checkpoint_activations", "recompute each layer in backward"),
+        ("skip_data_sync", "reduce the gradients only in an iteration's last micro-batch"),
+        ("use_torchao_fp8_linear", 'multiply in float8, as the plugin "fp8" does'),
+        ("use_sdpa", "call scaled_dot_product_attention, as LitGPT's models do anyway"),
+        ("nsys_enabled", "mark the iterations that Nsight Systems is to record, on a GPU"),
+        ("dump_memory_snapshot", "write memory_snapshot_<rank>.pickle, on a GPU"),
         ("dump_thunder_traces", "print the final traces"),
         ("return_metrics_as_json", "print the figures as JSON, unless --json_path takes them"),
     ):
         add(f"--{flag}", type=_boolean, nargs="?", const=True, default=False, help=meaning)
+    for flag in _LACKING:
+        add(f"--{flag}", nargs="?", const="True", default="False", help=argparse.SUPPRESS)
     return parser
 
 
@@ -90,15 +117,24 @@ def _complete(options: argparse.Namespace) -> None:
     """Fills in the defaults, and raises `ValueError` for what would fail after a long run."""
     options.device = options.device or ("cuda" if torch.cuda.is_available() else "cpu")
     options.dtype = options.dtype or ("bf16" if options.device == "cuda" else "f32")
-    options.global_batch_size = options.global_batch_size or options.micro_batch_size
+    options.ranks = litgpt_ranks.count_ranks(options)
+    at_once = options.micro_batch_size * options.ranks
+    options.global_batch_size = options.global_batch_size or at_once
+    for flag, advice in _LACKING.items():
+        if getattr(options, flag).lower() not in ("false", "none"):
+            raise ValueError(f"Thunder has no --{flag}; {advice}")
+    if options.device != "cuda" and (options.nsys_enabled or options.dump_memory_snapshot):
+        raise ValueError("--nsys_enabled and --dump_memory_snapshot need a GPU")
     if options.device == "cuda" and not torch.cuda.is_available():
         raise ValueError("--device cuda needs a GPU, and PyTorch finds none")
     if options.max_iters <= options.warmup_iters:
         raise ValueError(f"--max_iters must exceed --warmup_iters, which is {options.warmup_iters}")
-    if options.global_batch_size % options.micro_batch_size:
-        raise ValueError("--global_batch_size must be a multiple of --micro_batch_size")
+    if options.global_batch_size % at_once:
+        raise ValueError(
+            "--global_batch_size must be a multiple of --micro_batch_size times the processes"
+        )
     if "transformerengine" in options.compile:
-        raise ValueError("Thunder has no executor for Transformer Engine")
+        raise ValueError("Thunder has no executor for Transformer Engine; use --low_precision_mode")
     if "thunder" not in options.compile:
         if options.compile not in ("eager", "inductor"):
             raise ValueError(
@@ -135,7 +171,7 @@ def _holds_our_figures(path: Path) -> bool:
         return False
 
 
-def _compile(model: torch.nn.Module, how: str, dynamic: bool) -> Any:
+def _compile(model: torch.nn.Module, how: str, dynamic: bool, *more: thunder.Transform) -> Any:
     if how == "eager":
         return model
     if how == "inductor":
@@ -145,20 +181,36 @@ def _compile(model: torch.nn.Module, how: str, dynamic: bool) -> Any:
     )
     settings = {
         "executors": [*first, *thunder.get_default_executors()],
-        "transforms": [CUDAGraphTransform()] if "cudagraph" in how else [],
+        "transforms": [CUDAGraphTransform(), *more] if "cudagraph" in how else more,
     }
     if "jit" in how:
         return thunder.jit(model, cache="symbolic values" if dynamic else None, **settings)
     return thunderfx(model, dynamic=dynamic, **settings)
 
 
-def _measure(options: argparse.Namespace, model: Any, compiled: Any) -> dict[str, Any]:
+def _prepared(model: torch.nn.Module, options: argparse.Namespace) -> tuple[Any, Any]:
+    """The compiled model, and the context in which it reduces no gradients."""
+    if options.use_torchao_fp8_linear or options.low_precision_mode != "none":
+        Float8Training().convert(model)
+    how = options.compile, options.dynamic
+    if options.distributed_mode == "none":
+        return _compile(model, *how), contextlib.nullcontext
+    if "jit" in options.compile:
+        transform = litgpt_ranks.transform_for(options)
+        return _compile(model, *how, transform), skip_data_parallel_grad_sync
+    module, no_sync = litgpt_ranks.wrapped(model, options)
+    return _compile(module, *how), no_sync
+
+
+def _measure(options: argparse.Namespace, model: Any, compiled: Any, no_sync: Any) -> dict[str, Any]:
     run = litgpt_training.train(
         model,
         compiled,
         micro_batch_size=options.micro_batch_size,
-        micro_batches=options.global_batch_size // options.micro_batch_size,
+        micro_batches=options.global_batch_size // options.micro_batch_size // options.ranks,
         iterations=options.max_iters,
+        accumulating=no_sync if options.skip_data_sync else contextlib.nullcontext,
+        profiled=range(options.profiler_start, options.profiler_stop + 1) if options.nsys_enabled else (),
     )
     timed = run.seconds[options.warmup_iters :]
     seconds = sum(timed) / len(timed)
@@ -176,6 +228,7 @@ def _measure(options: argparse.Namespace, model: Any, compiled: Any) -> dict[str
         "memory_used_GB": run.peak_bytes / 1e9,
         "saved_for_backward_size_MiB": run.saved_bytes / 2**20,
         "tokens_per_sec": tokens_per_second,
+        "tokens_per_sec_per_gpu": tokens_per_second / options.ranks,
         "model_flop_per_sec": flop_per_second,
         "model_tflop_per_sec": flop_per_second / 1e12,
         "losses": run.losses,
@@ -185,22 +238,33 @@ def _measure(options: argparse.Namespace, model: Any, compiled: Any) -> dict[str
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _make_parser()
     options = parser.parse_args(argv)
-    try:
-        _complete(options)
-        model = litgpt_training.make_model(
-            options.model_name,
-            layers=options.n_layers,
-            block_size=options.block_size,
-            device=options.device,
-            dtype=_DTYPES[options.dtype],
-            checkpoints=options.checkpoint_activations,
-        )
-    except (ValueError, ImportError, MemoryError) as error:
-        parser.exit(2, f"{parser.prog}: {error}\n")
+    with contextlib.ExitStack() as stack:
+        try:
+            _complete(options)
+            rank = stack.enter_context(litgpt_ranks.process_group(options))
+            model = litgpt_training.make_model(
+                options.model_name,
+                layers=options.n_layers,
+                block_size=options.block_size,
+                device=options.device,
+                dtype=_DTYPES[options.dtype],
+                checkpoints=options.checkpoint_activations,
+            )
+            compiled, no_sync = _prepared(model, options)
+        except (ValueError, ImportError, MemoryError) as error:
+            parser.exit(2, f"{parser.prog}: {error}\n")
+        if options.dump_memory_snapshot:
+            stack.enter_context(memory_snapshot(f"memory_snapshot_{rank}.pickle"))
+        with thunder.record_graphs() as graphs:
+            figures = _measure(options, model, compiled, no_sync)
+    if rank == 0:
+        _present(options, figures, graphs, compiled)
+    return 0
 
-    compiled = _compile(model, options.compile, options.dynamic)
-    with thunder.record_graphs() as graphs:
-        figures = _measure(options, model, compiled)
+
+def _present(
+    options: argparse.Namespace, figures: dict[str, Any], graphs: Sequence[Any], compiled: Any
+) -> None:
     if options.dump_thunder_traces:
         print(*(graph.trace(depth=1) for graph in graphs), sep="\n")
     for label, key, form in _LINES:
@@ -211,7 +275,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(json.dumps(figures))
     if options.save_dynamo_repro:
         compiled.save_reproducer_to_folder(options.save_dynamo_repro)
-    return 0
 
 
 if __name__ == "__main__":

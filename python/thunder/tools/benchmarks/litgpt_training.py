@@ -1,12 +1,15 @@
 """A LitGPT model with random weights, and a timed training loop."""
 
+import contextlib
 import functools
 import os
 import resource
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+import torch.distributed as dist
 import torch.nn.functional as F
 from torch.utils.checkpoint import checkpoint
 
@@ -101,38 +104,53 @@ def _saved_bytes(result: torch.Tensor, model: torch.nn.Module) -> int:
         saved += [each.data for each in tree_leaves(raw) if each is not None]
     tensors = [each for each in saved if isinstance(each, torch.Tensor)]
     sizes = {each.untyped_storage().data_ptr(): each.untyped_storage().nbytes() for each in tensors}
-    for own in (*model.parameters(), *model.buffers()):
+    for own in (x for x in (*model.parameters(), *model.buffers()) if not hasattr(x, "to_local")):
         sizes.pop(own.untyped_storage().data_ptr(), None)
     return sum(sizes.values())
 
 
 def train(
-    model: Any, compiled: Any, *, micro_batch_size: int, micro_batches: int, iterations: int
+    model: Any,
+    compiled: Any,
+    *,
+    micro_batch_size: int,
+    micro_batches: int,
+    iterations: int,
+    accumulating: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
+    profiled: Container[int] = (),
 ) -> Run:
+    """The sizes are those of one process. All micro-batches but the last run in `accumulating`."""
     device = model.lm_head.weight.device
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-4, betas=(0.9, 0.95), fused=True)
-    shape = (micro_batches, micro_batch_size, model.config.block_size + 1)
-    tokens = torch.randint(model.config.vocab_size, shape, device=device)
+    rank, ranks = (dist.get_rank(), dist.get_world_size()) if dist.is_initialized() else (0, 1)
+    shape = (micro_batches * ranks, micro_batch_size, model.config.block_size + 1)
+    tokens = torch.randint(model.config.vocab_size, shape, device=device)[rank::ranks]
     batches = [(rows[:, :-1].contiguous(), rows[:, 1:].flatten()) for rows in tokens]
     run = Run()
 
+    def micro_step(ids: torch.Tensor, targets: torch.Tensor) -> torch.Tensor:
+        logits = compiled(ids)
+        if not run.seconds:
+            run.saved_bytes = _saved_bytes(logits, model)
+        loss = F.cross_entropy(logits.flatten(0, 1), targets) / micro_batches
+        del logits
+        loss.backward()
+        return loss.detach()
+
     def iterate() -> float:
-        total = torch.zeros((), device=device)
-        for ids, targets in batches:
-            logits = compiled(ids)
-            if not run.seconds:
-                run.saved_bytes = _saved_bytes(logits, model)
-            loss = F.cross_entropy(logits.flatten(0, 1), targets) / micro_batches
-            del logits
-            loss.backward()
-            total += loss.detach()
+        with accumulating():
+            earlier = [micro_step(*batch) for batch in batches[:-1]]
+        total = sum(earlier, micro_step(*batches[-1]))
         optimizer.step()
         optimizer.zero_grad()
+        if ranks > 1:
+            dist.all_reduce(total)
         # This waits for the device.
-        return total.item()
+        return total.item() / ranks
 
-    for _ in range(iterations):
-        loss, seconds = timed(iterate)
+    for iteration in range(iterations):
+        with torch.cuda.profiler.profile() if iteration in profiled else contextlib.nullcontext():
+            loss, seconds = timed(iterate)
         run.losses.append(loss)
         run.seconds.append(seconds)
     if device.type == "cuda":

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from thunder.backend.graphs import CompiledGraph, stages
-from thunder.backend.traces.symbol import BoundSymbol
+from thunder.backend.traces.symbol import BoundSymbol, PrintedLine
 from thunder.backend.traces.trace import TraceCtx
 from thunder.backend.transform import Transform
 from thunder.front.add_transform import add_transform
@@ -39,6 +39,7 @@ class _Observer:
         if callback is None or occurrence >= len(self._lines[name]):
             return
         bsym = self._lines[name][occurrence]
+        assert isinstance(bsym, PrintedLine)
         args, kwargs = bsym.bind(operands)
         if results is not None:
             is_single = len(results) == 1 and not bsym.sym.is_fusion

@@ -26,7 +26,7 @@ def make_trace_dot(trace: TraceCtx, show_metadata: bool = False) -> Any:
         import graphviz
     except ImportError as error:
         raise ImportError("make_trace_dot needs graphviz: pip install graphviz") from error
-    dot = graphviz.Digraph(trace.graph.name, node_attr={"shape": "box", "style": "filled"})
+    dot = graphviz.Digraph(trace.name, node_attr={"shape": "box", "style": "filled"})
     drawing = _Drawing(graphviz.escape, show_metadata)
     for bsym in trace.bound_symbols:
         if bsym.sym.name != "python_del":

@@ -160,7 +160,7 @@ def get_thunder_fxgraph_reports(
     return report
 
 
-def _failure_of(attempt: Callable[[], object]) -> str | None:
+def failure_of(attempt: Callable[[], object]) -> str | None:
     try:
         attempt()
     except Exception as error:
@@ -183,7 +183,7 @@ def save_failing_repros(
             folder, compile_fn, check_consistency=check_consistency, extra_comment_str=failure
         )
         for report in reports
-        if (failure := _failure_of(lambda: report.run_repro(compile_fn, check_consistency)))  # noqa: B023
+        if (failure := failure_of(lambda: report.run_repro(compile_fn, check_consistency)))  # noqa: B023
     ]
 
 
@@ -221,10 +221,10 @@ def save_thunderfx_repros(
         part.write_thunder_repro(folder, use_benchmark)
         part.write_inductor_repro(folder, use_benchmark)
         failure = (
-            _failure_of(functools.partial(part.run_repro, thunder)) if check_runnability else None
+            failure_of(functools.partial(part.run_repro, thunder)) if check_runnability else None
         )
         if (save_fusion or save_trace) and not failure:
-            failure = _failure_of(part.create_fusion_reports)
+            failure = failure_of(part.create_fusion_reports)
         if failure:
             name = f"failed_{part.graph_name}"
             path = part.write_repro(folder, thunder, file_name=name, extra_comment_str=failure)

@@ -7,8 +7,9 @@ import enum
 import torch
 
 from thunder._torch import operators
+from thunder.backend.language import symbol as _symbol
 from thunder.backend.language.prims.attention import attention
-from thunder.backend.language.prims.draws import philox
+from thunder.backend.language.prims.draws import philox, uniform_philox
 from thunder.backend.language.prims.elementwise import (
     abs,
     acos,
@@ -155,4 +156,27 @@ PrimIDs = enum.Enum(  # type: ignore[misc]
     "PrimIDs",
     [name.removesuffix("_prim").upper() for name, value in globals().items() if callable(value)]
     + ["DEL", "RETURN", "UNPACK_TRIVIAL"],
+)
+
+OpTags = _symbol.OpTags
+
+
+def _as_symbol(name: str) -> _symbol.Symbol:
+    function = globals().get(name)
+    member = PrimIDs[name.removeprefix("python_").removesuffix("_prim").upper()]
+    prim = _symbol.LibrarySymbol(name, is_prim=True, id=member, fn=function)
+    prim.spelling, prim.__doc__ = f"prims.{name}", function.__doc__
+    return prim
+
+
+globals().update(
+    {
+        name: _as_symbol(name)
+        for name in list(globals())
+        if name.removesuffix("_prim").upper() in PrimIDs.__members__
+    }
+)
+# The lines that give a trace its structure.
+python_del, python_return, unpack_trivial = map(
+    _as_symbol, ("python_del", "python_return", "unpack_trivial")
 )

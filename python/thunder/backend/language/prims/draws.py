@@ -1,9 +1,12 @@
 """The random numbers of eager's CUDA kernels, as a pure function. See docs/using/random.md."""
 
+from collections.abc import Sequence
+
 import torch
 
+from thunder.backend.language.devices import DeviceLike, to_torch_device
 from thunder.backend.language.prims.elementwise import _Domain, _elementwise
-from thunder.backend.language.prims.operands import require
+from thunder.backend.language.prims.operands import as_tensor, require
 
 _WORD = 2**32 - 1
 _MULTIPLIERS = (0xD2511F53, 0xCD9E8D57)
@@ -32,3 +35,26 @@ def _uniform(*operands: torch.Tensor) -> torch.Tensor:
 
 
 philox = _elementwise("philox", 5, _Domain(("int",)), _uniform)
+
+
+def uniform_philox(
+    shape: Sequence[int],
+    minval: float,
+    maxval: float,
+    *,
+    device: DeviceLike,
+    dtype: torch.dtype,
+    seed: int | torch.Tensor,
+    offset: int | torch.Tensor,
+) -> torch.Tensor:
+    """Uniform numbers that depend on `seed` and `offset` alone. No generator is advanced."""
+    require(dtype.is_floating_point, "uniform_philox", "makes only floats", dtype)
+    where = to_torch_device(device)
+    count = torch.Size(shape).numel()
+    position = torch.arange(count, device=where).reshape(list(shape))
+    # Each element is the first draw of a thread of its own.
+    numbers = [as_tensor(x, torch.int64, where) for x in (seed, offset // 4, _WORD, 1)]
+    unit = philox(position, *(number.expand(position.shape) for number in numbers))
+    scaled = (unit * (maxval - minval) + minval).to(dtype)
+    drawn: torch.Tensor = torch.where(scaled == maxval, minval, scaled)
+    return drawn
