@@ -13,7 +13,9 @@ from thunder.extend import OperatorExecutor
 IGNORED = -100
 
 
-def forward_kernel(logits: torch.Tensor, target: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor, int]:
+def forward_kernel(
+    logits: torch.Tensor, target: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor, int]:
     """The loss, the logarithm of each row's sum of exponentials, and how many rows count."""
     scores, labels = logits.detach().numpy(), target.numpy()
     totals = np.logaddexp.reduce(scores, axis=1)
@@ -38,14 +40,20 @@ loss_forward = executor.register_operator(
     "loss_forward",
     fn=forward_kernel,
     # Of a number, a meta tells only the type.
-    meta=lambda x, target: (TensorProxy(like=x, shape=()), TensorProxy(like=x, shape=x.shape[:1]), 0),
+    meta=lambda x, target: (
+        TensorProxy(like=x, shape=()),
+        TensorProxy(like=x, shape=x.shape[:1]),
+        0,
+    ),
 )
 loss_backward = executor.register_operator(
     "loss_backward", fn=backward_kernel, meta=lambda seed, x, *_: TensorProxy(like=x)
 )
 
 
-def is_supported(logits: TensorProxy, target: TensorProxy, *more: object, **options: object) -> bool:
+def is_supported(
+    logits: TensorProxy, target: TensorProxy, *more: object, **options: object
+) -> bool:
     on_cpu = logits.device.devicetype is DeviceType.CPU
     has_classes = logits.ndim == 2 and target.dtype == thunder.int64
     return on_cpu and has_classes and logits.dtype == thunder.float32 and not (more or options)

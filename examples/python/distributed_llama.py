@@ -1,6 +1,6 @@
 """Trains a small Llama in several processes, and checks the losses against those of one.
 
-    torchrun --nproc-per-node=2 distributed_llama.py ddp|fsdp|tensor
+torchrun --nproc-per-node=2 distributed_llama.py ddp|fsdp|tensor
 """
 
 import sys

@@ -16,7 +16,9 @@ UFUNCS = {ltorch.add: np.add, ltorch.mul: np.multiply, ltorch.sin: np.sin, ltorc
 
 def is_plain(*operands: Any, **options: object) -> bool:
     tensors = [x for x in operands if isinstance(x, thunder.TensorProxy)]
-    return not options and all(x.dtype == thunder.float32 and x.device.type == "cpu" for x in tensors)
+    return not options and all(
+        x.dtype == thunder.float32 and x.device.type == "cpu" for x in tensors
+    )
 
 
 class NumpyFuser(FusionExecutor):
@@ -27,7 +29,10 @@ class NumpyFuser(FusionExecutor):
 
     def fuse(self, region: Region, fusion_counter: int) -> BoundSymbol:
         def run(*tensors: torch.Tensor) -> list[torch.Tensor]:
-            arrays = {x.proxy.name: t.detach().numpy() for x, t in zip(region.inputs, tensors, strict=True)}
+            arrays = {
+                x.proxy.name: t.detach().numpy()
+                for x, t in zip(region.inputs, tensors, strict=True)
+            }
             for bsym in region.bound_symbols:
                 operands = (arrays[x.name] if hasattr(x, "name") else x for x in bsym.args)
                 arrays[bsym.output.name] = UFUNCS[bsym.sym](*operands)

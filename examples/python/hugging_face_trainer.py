@@ -19,7 +19,11 @@ DATA = [{"input_ids": ids, "labels": ids} for ids in torch.arange(64).view(8, 8)
 def new_model() -> Any:
     torch.manual_seed(0)
     adapters = peft.LoraConfig(r=4, target_modules=["q_proj", "v_proj"], task_type="CAUSAL_LM")
-    return peft.get_peft_model(transformers.LlamaForCausalLM(CONFIG), adapters)
+    model = peft.get_peft_model(transformers.LlamaForCausalLM(CONFIG), adapters)
+    model.gradient_checkpointing_enable()
+    # Only reentrant checkpoints need this hook on the embedding, and it would break the graph.
+    model.disable_input_require_grads()
+    return model
 
 
 def train(model: Any, folder: str, resume: str | None = None) -> dict[str, torch.Tensor]:
@@ -30,7 +34,6 @@ def train(model: Any, folder: str, resume: str | None = None) -> dict[str, torch
         per_device_train_batch_size=2,
         optim="sgd",
         learning_rate=1.0,
-        gradient_checkpointing=True,
         use_cpu=not torch.cuda.is_available(),
         report_to=[],
     )

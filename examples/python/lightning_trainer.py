@@ -28,7 +28,9 @@ class Regression(lightning.LightningModule):
 def fit(model: Any, epochs: int, resume: str | None = None) -> lightning.Trainer:
     x = torch.linspace(-1, 1, 12 * 16).view(12, 16)
     data = torch.utils.data.DataLoader(torch.utils.data.TensorDataset(x, x.sum(1, True).sin()), 4)
-    trainer = lightning.Trainer(max_epochs=epochs, devices=1, logger=False, enable_checkpointing=False)
+    trainer = lightning.Trainer(
+        max_epochs=epochs, devices=1, logger=False, enable_checkpointing=False
+    )
     trainer.fit(model, data, ckpt_path=resume)
     return trainer
 

@@ -52,7 +52,9 @@ class OffloadActivations(thunder.Transform):
             if wanted in readers:
                 # Each comes back just before the first line that reads it.
                 line = move.bind(saved[number], str(wanted.device), output=wanted)
-                backward.bound_symbols.insert(backward.bound_symbols.index(readers[wanted][0]), line)
+                backward.bound_symbols.insert(
+                    backward.bound_symbols.index(readers[wanted][0]), line
+                )
         set_saved_for_backward_tensors(backward, saved)
 
 

@@ -127,7 +127,9 @@ def test_saved_tensors_may_change_their_type(dynamic):
     # Halves hold these and their products exactly, so only the saved result is rounded.
     args = [torch.tensor([[0.5, 1.0], [2.0, -1.5]], requires_grad=True) for _ in range(2)]
     jitted, dtypes = edited(fn, halve_saved, dynamic=dynamic), []
-    with torch.autograd.graph.saved_tensors_hooks(lambda x: dtypes.append(x.dtype) or x, lambda x: x):
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda x: dtypes.append(x.dtype) or x, lambda x: x
+    ):
         got = torch.autograd.grad(jitted(*args).sum(), args)
     assert set(dtypes) == {torch.float16}
     with torch.autograd.graph.saved_tensors_hooks(torch.Tensor.half, torch.Tensor.float):
@@ -151,7 +153,10 @@ def wider_result(trace):
         (wider_result, r"its result 0 is cpu f64\[5, 3\], not cpu f32"),
         (lambda t: t.bound_symbols.__delitem__(position(t, "sort")), "is read, but no line"),
         (lambda t: setattr(line(t, FUSION), "args", (1.0,)), "a region keeps its arguments"),
-        (lambda t: t.tags & {TraceTag.BACKWARD} and halve_saved(t) or None, "saves its tensor 0 as it was"),
+        (
+            lambda t: (t.tags & {TraceTag.BACKWARD} and halve_saved(t)) or None,
+            "saves its tensor 0 as it was",
+        ),
     ],
 )
 def test_an_edit_that_does_not_fit(edit, message):
@@ -203,9 +208,16 @@ def test_a_fusion_executor_takes_operations_by_their_decompositions(dynamic):
     args = [leaf(5, 3)]
     assert_same(observe(jitted, args, grad=True), observe(sorted_waves, args, grad=True))
     final = thunder.last_traces(jitted)[-1]
-    assert [name for name in names(final) if name[:3] in ("Rep", "sor")] == ["Replay0", "sort", "Replay1"]
+    assert [name for name in names(final) if name[:3] in ("Rep", "sor")] == [
+        "Replay0",
+        "sort",
+        "Replay1",
+    ]
     region = line(final, "Replay1")
-    assert (region.sym.executor.name, [x.sym for x in region.subsymbols]) == ("replaying", [ltorch.add, ltorch.cos])
+    assert (region.sym.executor.name, [x.sym for x in region.subsymbols]) == (
+        "replaying",
+        [ltorch.add, ltorch.cos],
+    )
     assert "Replay0" in names(thunder.last_backward_traces(jitted)[-1])
 
 
@@ -214,7 +226,10 @@ def test_fuel_caps_the_regions():
     fuser.set_fuel(1)
     jitted = thunder.jit(sorted_waves, executors=[fuser, "cpu"])
     torch.testing.assert_close(jitted(normal(5, 3)), sorted_waves(normal(5, 3)))
-    assert [name for name, _ in get_fusions(thunder.last_traces(jitted)[-1])] == ["Replay0", f"{FUSION}0"]
+    assert [name for name, _ in get_fusions(thunder.last_traces(jitted)[-1])] == [
+        "Replay0",
+        f"{FUSION}0",
+    ]
     with pytest.raises(ValueError, match="count of regions"):
         fuser.set_fuel(-1)
 
@@ -222,7 +237,9 @@ def test_fuel_caps_the_regions():
 def test_a_profile_holds_the_chosen_lines_of_the_chosen_runs():
     def steps(profile):
         known = (f"{FUSION}0", "aten::sort", f"{FUSION}1")
-        return [event.name for event in profile.events() if event.name in known and not event.cpu_parent]
+        return [
+            event.name for event in profile.events() if event.name in known and not event.cpu_parent
+        ]
 
     transform = ProfileTransform(warmup_runs=1, number_runs=2, start_idx=2)
     x, jitted = normal(5, 3), thunder.jit(sorted_waves, transforms=[transform])

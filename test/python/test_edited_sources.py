@@ -120,7 +120,14 @@ def by_a_symbol_with_a_meta(trace):
 
 @pytest.mark.parametrize(
     "edit",
-    [cos_for_sin, by_new_lines, by_binding, by_swapping_proxies, by_a_visitor, by_a_symbol_with_a_meta],
+    [
+        cos_for_sin,
+        by_new_lines,
+        by_binding,
+        by_swapping_proxies,
+        by_a_visitor,
+        by_a_symbol_with_a_meta,
+    ],
 )
 def test_each_way_to_edit_gives_new_results_and_gradients(edit):
     check_edit(lambda x: x.sin() * x, edit, lambda x: x.cos() * x, [leaf(3, 4)])
@@ -164,7 +171,9 @@ def test_symbolic_sizes_stay_symbolic():
 
         replace_inplace(trace, position(trace, "sum"), mean)
         sizes = [3 if proxy.value.node.hint == 3 else 4 for proxy in trace.args[:-1]]
-        torch.testing.assert_close(trace.python_callable()(*sizes, normal(3, 4))[0], normal(3, 4).mean())
+        torch.testing.assert_close(
+            trace.python_callable()(*sizes, normal(3, 4))[0], normal(3, 4).mean()
+        )
 
     calls = [leaf(3, 4)], [leaf(5, 6)]
     jitted = check_edit(lambda x: x.sum(), mean_for_sum, torch.mean, *calls, dynamic=True)
@@ -203,13 +212,19 @@ def test_writes_draws_autocast_and_bodies_survive():
             with torch.no_grad():
                 scale = activation(w).amax()
             saved = checkpoint(lambda z: activation(z) * 2, y, use_reentrant=False)
-            return low, saved * scale, torch.cond(x.sum() > 0, lambda z: activation(z), torch.exp, (x,))
+            return (
+                low,
+                saved * scale,
+                torch.cond(x.sum() > 0, lambda z: activation(z), torch.exp, (x,)),
+            )
 
         return fn
 
     args = [leaf(4, 4), leaf(4, 4, seed=1)]
     in_torch = ["empty_strided", "thunder_rng::bernoulli_", "mm", "_local_scalar_dense"]
-    check_edit(with_activation(torch.sin), cos_for_sin, with_activation(torch.cos), args, in_torch=in_torch)
+    check_edit(
+        with_activation(torch.sin), cos_for_sin, with_activation(torch.cos), args, in_torch=in_torch
+    )
 
 
 def test_a_whole_model_is_rebuilt_as_it_was():
@@ -239,7 +254,9 @@ def test_an_executor_claims_what_a_transform_has_put_in():
     executor, seen = OperatorExecutor("noting"), []
     opaque = Symbol("opaque", meta=lambda x: TensorProxy(like=x), id="own.opaque")
     kernel = executor.register_operator("kernel", like=torch.cos, fn=torch.cos)
-    note = executor.register_operator("note", meta=lambda x: None, fn=lambda x: seen.append(x.clone()))
+    note = executor.register_operator(
+        "note", meta=lambda x: None, fn=lambda x: seen.append(x.clone())
+    )
     executor.register_implementation("own.opaque", kernel)
 
     def edit(trace):
@@ -251,7 +268,9 @@ def test_an_executor_claims_what_a_transform_has_put_in():
         return x.sin() + 1
 
     x = normal(4)
-    jitted = check_edit(fn, edit, lambda x: x.cos() + 1, [x], grad=False, executors=[executor, "cpu"])
+    jitted = check_edit(
+        fn, edit, lambda x: x.cos() + 1, [x], grad=False, executors=[executor, "cpu"]
+    )
     assert kernel in [bsym.sym for bsym in thunder.last_traces(jitted)[-1].bound_symbols]
     torch.testing.assert_close(seen, [x.cos()])
     with pytest.raises(RuntimeError, match="meta of opaque only declares its results"):
@@ -269,16 +288,28 @@ def set_line(name, **changes):
 @pytest.mark.parametrize(
     ("edit", "message"),
     [
-        (lambda t: t.bound_symbols.__delitem__(1), r"t0 is read, but no line .*\n  line 1: t1 = ltorch.mul\(t0"),
+        (
+            lambda t: t.bound_symbols.__delitem__(1),
+            r"t0 is read, but no line .*\n  line 1: t1 = ltorch.mul\(t0",
+        ),
         (lambda t: t.bound_symbols.insert(1, t.bound_symbols[1]), "t0 is defined for the second"),
         (lambda t: t.bound_symbols.__delitem__(-1), "does not end with a return"),
         (lambda t: t.bound_symbols.append(t.bound_symbols[-1]), "further lines follow its return"),
         (lambda t: t.bound_symbols.insert(1, "print()"), "no BoundSymbol"),
         (lambda t: from_trace(t), "it has no lines"),
         (set_line("sin", sym=lambda *_: torch.cos), "which is no Symbol"),
-        (set_line("sin", sym=lambda *_: ltorch.sum), r"gives cpu f32\[\], not cpu f32\[3\]\n.*ltorch.sum"),
-        (set_line("sin", sym=lambda *_: ltorch.mm), r"a call raises .*\n(.*\n)*  line 1: t0 = ltorch.mm"),
-        (set_line("python_return", args=lambda b, _: (b.args[0] * 2,)), "returns 2 values in place of 1"),
+        (
+            set_line("sin", sym=lambda *_: ltorch.sum),
+            r"gives cpu f32\[\], not cpu f32\[3\]\n.*ltorch.sum",
+        ),
+        (
+            set_line("sin", sym=lambda *_: ltorch.mm),
+            r"a call raises .*\n(.*\n)*  line 1: t0 = ltorch.mm",
+        ),
+        (
+            set_line("python_return", args=lambda b, _: (b.args[0] * 2,)),
+            "returns 2 values in place of 1",
+        ),
         (lambda t: visitor_transform(t, print), "must return a VISIT_TYPE; got None"),
     ],
 )

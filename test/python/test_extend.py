@@ -11,7 +11,15 @@ from torch.utils.checkpoint import checkpoint
 
 import thunder
 import thunder.torch as ltorch
-from support import assert_executors, check, check_calls, compile_with_thunder, leaf, normal, torch_calls
+from support import (
+    assert_executors,
+    check,
+    check_calls,
+    compile_with_thunder,
+    leaf,
+    normal,
+    torch_calls,
+)
 from thunder import extend
 from thunder.core import prims
 from thunder.core.proxies import FloatProxy, TensorProxy
@@ -337,14 +345,18 @@ def test_an_operator_returns_numbers_that_the_kernel_decides(dynamic):
 def test_like_may_declare_its_result_and_a_meta_may_compute_it():
     executor = OperatorExecutor("mixed")
     declared = executor.register_operator("declared", like=like_input, fn=torch.sin)
-    computed = executor.register_operator("computed", meta=lambda x: (x * 2).sum(0), fn=lambda x: x[0])
+    computed = executor.register_operator(
+        "computed", meta=lambda x: (x * 2).sum(0), fn=lambda x: x[0]
+    )
     graphs = check(lambda x: computed(declared(x)) + 1, normal(3, 2), executors=[executor, "cpu"])
     assert claimed(graphs, "mixed") == ["declared", "computed"]
 
 
 def test_backward_reads_what_forwards_kernel_has_given():
     executor, calls = OperatorExecutor("once"), []
-    exp = executor.register_operator("exp", meta=like_input, fn=lambda x: calls.append(1) or x.exp())
+    exp = executor.register_operator(
+        "exp", meta=like_input, fn=lambda x: calls.append(1) or x.exp()
+    )
 
     def gradient(x):
         result = exp(x)

@@ -41,8 +41,13 @@ def test_the_paths_of_recipes_and_transforms():
     from thunder.transforms.prune_prologue_checks import PrunePrologueChecks
     from thunder.transforms.qlora import LORATransform
 
-    assert (BaseRecipe, HFTransformers) == (thunder.recipes.BaseRecipe, thunder.recipes.HFTransformers)
-    assert {PrunePrologueChecks, LORATransform} <= set(map(vars(thunder.transforms).get, thunder.transforms.__all__[:-3]))
+    assert (BaseRecipe, HFTransformers) == (
+        thunder.recipes.BaseRecipe,
+        thunder.recipes.HFTransformers,
+    )
+    assert {PrunePrologueChecks, LORATransform} <= set(
+        map(vars(thunder.transforms).get, thunder.transforms.__all__[:-3])
+    )
     assert {"ddp", "fsdp", "fp8"} <= set(thunder.plugins.get_plugin_names())
     listed = ["custom_op", "triton", "fa3", "cudnn_layernorm", "transformer_engine", "cpu"]
     with thunder.record_graphs() as graphs:
@@ -94,8 +99,12 @@ def test_a_benchmark_report_saves_what_differs_and_what_fails(tmp_path, monkeypa
 
     def saved(folder, **settings):
         text = io.StringIO()
-        report.thunderfx_benchmark_report(torch.sin, tmp_path / folder, stream=text, **settings)(normal(3))
-        return text.getvalue(), sorted(str(x.relative_to(tmp_path / folder)) for x in (tmp_path / folder).rglob("*.py"))
+        report.thunderfx_benchmark_report(torch.sin, tmp_path / folder, stream=text, **settings)(
+            normal(3)
+        )
+        return text.getvalue(), sorted(
+            str(x.relative_to(tmp_path / folder)) for x in (tmp_path / folder).rglob("*.py")
+        )
 
     text, scripts = saved("close", time_atol=1e6)
     assert re.search(r"graph0_thunder_0 forward by \w+: Thunder [\d.]+ ms", text)

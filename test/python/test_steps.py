@@ -33,7 +33,9 @@ def test_whispers_encoder_is_compiled_under_generate():
 def test_a_model_with_adapters_generates_through_its_compiled_base():
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "vocab_size": 32}
     base = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_hidden_layers=1, **sizes))
-    adapters = peft.LoraConfig(target_modules=["q_proj"], task_type="CAUSAL_LM", init_lora_weights=False)
+    adapters = peft.LoraConfig(
+        target_modules=["q_proj"], task_type="CAUSAL_LM", init_lora_weights=False
+    )
     model, ids = peft.get_peft_model(base, adapters).eval(), torch.arange(3, 9)[None]
     with thunder.record_graphs() as graphs:
         got = thunder.compile(model).generate(ids, max_new_tokens=1)

@@ -24,9 +24,9 @@ EXAMPLE = Path(__file__).parents[2] / "examples/python/distributed_llama.py"
 llama = types.SimpleNamespace(**runpy.run_path(str(EXAMPLE)))
 
 
-def mlp(seed=0):
+def mlp(seed=0, width=64):
     torch.manual_seed(seed)
-    return nn.Sequential(nn.Linear(32, 64), nn.GELU(), nn.Linear(64, 32))
+    return nn.Sequential(nn.Linear(32, width), nn.GELU(), nn.Linear(width, 32))
 
 
 def loss_of(model, seed):
@@ -63,10 +63,14 @@ def llama_with_fsdp_and_its_checkpoint(folder):
     on_first = checkpoint.StateDictOptions(full_state_dict=True, rank0_only=True)
     whole = checkpoint.get_model_state_dict(model, on_first, rank)
     assert bool(whole) == (rank == 0)
-    state = checkpoint.get_model_state_dict(other := distributed.fsdp(thunder.jit(llama.new_model())), options, rank)
+    state = checkpoint.get_model_state_dict(
+        other := distributed.fsdp(thunder.jit(llama.new_model())), options, rank
+    )
     checkpoint.load(state, folder / "checkpoint")
     for given, how in ((state, options), (whole, on_first)):
-        other.load_original_state_dict(llama.new_model().state_dict() if how is on_first else model.original_state_dict())
+        other.load_original_state_dict(
+            llama.new_model().state_dict() if how is on_first else model.original_state_dict()
+        )
         checkpoint.load_model_state_dict(given, other, how, rank)
         torch.testing.assert_close(other.original_state_dict(), model.original_state_dict())
 
@@ -130,7 +134,6 @@ def ranks_start_from_the_one_that_is_named(folder):
 def each_bucket_is_compiled(folder):
     mesh = init_device_mesh("cpu", (2, 1), mesh_dim_names=("ddp", "fsdp"))
     for plugin in (
-        thunder.plugins.DDP(bucket_size_in_mb=0.001),
         thunder.plugins.FSDP(process_group=mesh),
         thunder.plugins.FSDP(sharding_strategy=FSDPType.ZERO3),
         thunder.plugins.FSDP(bucketing_strategy=FSDPBucketingStrategy.LAYER),
@@ -141,9 +144,16 @@ def each_bucket_is_compiled(folder):
         assert_averages(model, mlp())
         products = sum(graph.trace("import").count("ltorch.addmm(") for graph in graphs)
         assert products == 2, (plugin, products)
+    model = distributed.ddp(thunder.jit(mlp(width=16384)), bucket_size_in_mb=0.001)
+    with thunder.record_graphs() as graphs:
+        loss_of(model, dist.get_rank()).backward()
+    assert_averages(model, mlp(width=16384))
+    assert [graph.name for graph in graphs].count("computation") > 1
     blocks = distributed.fsdp(thunder.jit(llama.new_model()), sharding_strategy=FSDPType.ZERO3)
     with thunder.record_graphs() as graphs:
-        torch.testing.assert_close(llama.train(blocks, dist.get_rank(), 2), llama.train(llama.new_model()))
+        torch.testing.assert_close(
+            llama.train(blocks, dist.get_rank(), 2), llama.train(llama.new_model())
+        )
     assert any("scaled_dot" in graph.mlir("import") for graph in graphs)
 
 
@@ -155,7 +165,10 @@ def transforms_compose_with_fsdp(folder):
         transforms = [MaterializationTransform("cpu", init=init), LORATransform(r=4)]
         model = thunder.compile(empty, plugins=["fsdp", other], transforms=transforms)
         alone = thunder.compile(mlp(), plugins=other, transforms=[LORATransform(r=4)])._model
-        state = {name: x.full_tensor() if isinstance(x, DTensor) else x for name, x in model.state_dict().items()}
+        state = {
+            name: x.full_tensor() if isinstance(x, DTensor) else x
+            for name, x in model.state_dict().items()
+        }
         alone.load_state_dict(alone.state_dict() | {x: state[x] for x in state if "lora" in x})
         with thunder.record_graphs() as graphs:
             loss_of(model, dist.get_rank()).backward()
@@ -165,9 +178,16 @@ def transforms_compose_with_fsdp(folder):
 
     with torch.device("meta"):
         empty = mlp()
-    drawn = MaterializationTransform("cpu", init=MaterializationTransform.init_from_original_module_init())
-    torch.testing.assert_close(thunder.compile(empty, plugins="fsdp", transforms=[drawn]).original_state_dict(), mlp().state_dict())
-    late = thunder.core.transforms.add_transform(distributed.fsdp(thunder.jit(mlp())), transform=LORATransform(r=2))
+    drawn = MaterializationTransform(
+        "cpu", init=MaterializationTransform.init_from_original_module_init()
+    )
+    torch.testing.assert_close(
+        thunder.compile(empty, plugins="fsdp", transforms=[drawn]).original_state_dict(),
+        mlp().state_dict(),
+    )
+    late = thunder.core.transforms.add_transform(
+        distributed.fsdp(thunder.jit(mlp())), transform=LORATransform(r=2)
+    )
     with pytest.raises(RuntimeError, match="lora_a was added after fsdp"):
         loss_of(late, 0)
 

@@ -15,6 +15,7 @@ from torch._functorch._aot_autograd.schemas import ViewAndMutationMeta
 from torch.fx import GraphModule
 from torch.fx.experimental._backward_state import BackwardState
 
+from thunder._torch.modes import is_transformed
 from thunder._torch.release import IS_SUPPORTED, RELEASE
 
 Call = Callable[..., Any]
@@ -28,8 +29,6 @@ if hasattr(runtime_wrappers, "mark_dynamo_propagated_dynamic_indices"):
     mark_dynamic_dims = runtime_wrappers.mark_dynamo_propagated_dynamic_indices
 else:
     mark_dynamic_dims = runtime_wrappers.maybe_mark_dynamic_helper  # type: ignore[attr-defined]
-
-_is_transformed = torch._C._are_functorch_transforms_active
 
 
 @dataclass(frozen=True)
@@ -100,7 +99,7 @@ def training_call(function: Any, detached: Sequence[int], wrapped: Call) -> Call
     apply = super(torch.autograd.Function, function).apply
 
     def call(*args: Any) -> Any:
-        if not torch.is_grad_enabled() or _is_transformed():
+        if not torch.is_grad_enabled() or is_transformed():
             return wrapped(*args)
         if not detached:
             return apply(*args)

@@ -43,10 +43,10 @@ def drop_entry_with(owner: Callable[[], object], name: str) -> None:
     install_guard(GlobalStateSource().make_guard(owner_is_alive))
 
 
-def guards_so_far() -> Iterable[Guard]:
-    """Those of the graph that Dynamo is compiling. It goes on to add to them and to spell them."""
+def guards_so_far() -> list[Guard]:
+    """Those of the graph that Dynamo is compiling. It spells them once the backend has returned."""
     context = TracingContext.try_get()
-    return context.guards_context.dynamo_guards if context else ()
+    return list(context.guards_context.dynamo_guards) if context else []
 
 
 def spelled_checks(guards: Iterable[Guard]) -> list[str]:

@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode, is_in_torch_dispatch
 from torch.utils._python_dispatch import _disable_current_modes as disable_dispatch_modes
 
 DisableAutocast = torch._C._DisableAutocast
+is_transformed = torch._C._are_functorch_transforms_active
 count_function_modes = torch._C._len_torch_function_stack
 # Not a context manager. A traced graph calls it where the model switches gradients.
 set_grad_enabled = torch._C._set_grad_enabled

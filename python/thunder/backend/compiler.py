@@ -175,7 +175,9 @@ class GraphCompiler(Generic[_ReporterT]):
         executors = [(each.name, each.declaration()) for each in self._executors]
         return executors, memory_budget(self._options), loss_chunks(self._options)
 
-    def _for_derived(self, module: GraphModule, inputs: Sequence[Any]) -> "GraphCompiler[_ReporterT]":
+    def _for_derived(
+        self, module: GraphModule, inputs: Sequence[Any]
+    ) -> "GraphCompiler[_ReporterT]":
         """For a graph that is made from this one, which the transforms have seen already."""
         compiler = GraphCompiler(module, self._executors, self._options, self._new_reporter)
         compiler.reporter = self._new_reporter(module, inputs, self._executors, self._options)

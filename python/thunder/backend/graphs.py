@@ -48,7 +48,7 @@ _recordings: dict[object, list["CompiledGraph"]] = {}
 class CompiledGraph:
     """One forward graph, or the backward graph of `forward`.
 
-    Only the imported or edited text is kept: a stage, by default the last, is compiled again when asked for.
+    Only its text is kept: a stage, by default the last, is compiled again when asked for.
     """
 
     def __init__(

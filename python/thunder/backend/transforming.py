@@ -29,7 +29,9 @@ class _TransformedGraph(StagedGraph, Protocol):
     def mlir(self, stage: str | None = None, *, locations: bool = False) -> str: ...
 
 
-def _edit(graph: _TransformedGraph, view: StageTrace, stage: str, editors: Sequence[_Editor]) -> None:
+def _edit(
+    graph: _TransformedGraph, view: StageTrace, stage: str, editors: Sequence[_Editor]
+) -> None:
     """The lines of `view` are the ops of `stage`."""
     trace, latest = view.editable(), None
     for author, edit in editors:
@@ -60,7 +62,12 @@ def apply_fusion_executors(graph: _TransformedGraph) -> None:
 def apply_transforms(graph: _TransformedGraph) -> dict[str, Any]:
     """Lets its transforms edit the graph, and gives what they ask of the runtime."""
     editors: list[_Editor] = [
-        (each, lambda trace, each=each: each.transform_trace_post_optimization(trace, executors_list=graph.executors))  # type: ignore[misc]
+        (
+            each,
+            lambda trace, each=each: each.transform_trace_post_optimization(
+                trace, executors_list=graph.executors
+            ),
+        )  # type: ignore[misc]
         for each in overriding(graph.options.transforms, "transform_trace_post_optimization")
     ]
     if editors:
@@ -87,5 +94,7 @@ def _check_saved(backward: _TransformedGraph, authors: list[object]) -> None:
         given, taken = forward.retyped.get(number), backward.retyped.get(number)
         if facts(given) != facts(taken):
             was, becomes = (describe(x) if x else "it was compiled" for x in (given, taken))
-            problem = f"forward saves its tensor {number} as {was}, and backward takes it as {becomes}"
+            problem = (
+                f"forward saves its tensor {number} as {was}, and backward takes it as {becomes}"
+            )
             raise ill_formed(problem, authors[0] if len(authors) == 1 else authors)

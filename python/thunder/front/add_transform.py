@@ -5,14 +5,32 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from thunder.backend.language.differentiating import value_and_grad, vjp
-from thunder.backend.traces.rewriting import VISIT_TYPE, insert_inplace, replace_inplace, visitor_transform
 from thunder.backend.language.gradients import get_grad, put_grad, put_grads
+from thunder.backend.traces.rewriting import (
+    VISIT_TYPE,
+    insert_inplace,
+    replace_inplace,
+    visitor_transform,
+)
 from thunder.backend.transform import Transform, resolve_transforms, warn_of_module_transforms
 from thunder.front.api import compile_data, grad
 from thunder.front.jit.function import jit_function
 from thunder.front.jit.module import ThunderModule
 
-__all__ = ["Transform", "add_transform", "get_grad", "grad", "put_grad", "put_grads", "VISIT_TYPE", "insert_inplace", "replace_inplace", "value_and_grad", "visitor_transform", "vjp"]
+__all__ = [
+    "VISIT_TYPE",
+    "Transform",
+    "add_transform",
+    "get_grad",
+    "grad",
+    "insert_inplace",
+    "put_grad",
+    "put_grads",
+    "replace_inplace",
+    "value_and_grad",
+    "visitor_transform",
+    "vjp",
+]
 
 
 def add_transform(jitted: Callable[..., Any], *, transform: Transform | Sequence[Transform]) -> Any:

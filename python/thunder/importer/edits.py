@@ -42,7 +42,9 @@ class _Importing(TorchDispatchMode):
 class EditImporter(Importer):
     """`compiled` is the MLIR of the graph. `symbols` grows as PyTorch's get names among its own."""
 
-    def __init__(self, compiled: str, symbols: Mapping[sympy.Symbol, str], callbacks: Mapping[str, Any]) -> None:
+    def __init__(
+        self, compiled: str, symbols: Mapping[sympy.Symbol, str], callbacks: Mapping[str, Any]
+    ) -> None:
         super().__init__(ModuleText(callbacks=dict(callbacks)), {})
         self._compiled = compiled
         self._names_of_symbols = symbols
@@ -137,7 +139,7 @@ class EditImporter(Importer):
         arguments: Any,
         fill: Callable[[dict[str, Value]], list[Value]],
     ) -> list[Value]:
-        """`fill` gets the region's parameters by the names of its operands, and writes its members."""
+        """`fill` gets its parameters by the names of its operands, and writes its members."""
         operands = [self.as_value(each) for each in computed_arguments(arguments)]
         parameters = [self.out.new_value(operand.type) for operand in operands]
         yielded: list[Value] = []

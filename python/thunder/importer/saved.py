@@ -50,11 +50,15 @@ def saved_tensors_of(backward: GraphModule) -> tuple[SavedTensor, ...]:
 
 
 def saved_positions(module: GraphModule, *, is_backward: bool) -> tuple[int, ...]:
-    """Of the saved tensors among a backward's inputs or a forward's results, in the order of their names."""
+    """Of the saved tensors among a backward's inputs or a forward's results, sorted by name."""
     if is_backward:
         nodes = module.graph.find_nodes(op="placeholder")
         found = {each.position: nodes[each.position] for each in saved_tensors_of(module)}
-        found = {at: x for at, x in found.items() if not isinstance(x.meta.get("desc"), BackwardTokenAOTInput)}
+        found = {
+            at: x
+            for at, x in found.items()
+            if not isinstance(x.meta.get("desc"), BackwardTokenAOTInput)
+        }
     else:
         end = module.graph.output_node()
         results = enumerate(zip(leaves(end.args), end.meta.get("desc", ()), strict=False))

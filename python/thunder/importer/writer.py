@@ -128,7 +128,9 @@ class FunctionWriter:
         try:
             results = list(leaves(fill()))
             typed = ", ".join(f"{value.name}: {value.type} loc(unknown)" for value in parameters)
-            yielded = " : ".join(", ".join(each) for each in zip(*((x.name, x.type) for x in results), strict=True))
+            yielded = " : ".join(
+                ", ".join(each) for each in zip(*((x.name, x.type) for x in results), strict=True)
+            )
             end = f"  thunder.yield {yielded} loc(unknown)"
             return "\n  ".join(["{", f"^bb0({typed}):", *self._body, end, "}"])
         finally:

@@ -18,6 +18,16 @@ _EXCEPTIONS = (
     ("native_layer_norm", "recorded", r"gradient 0: 2 of 2 .* (0\.\d{3})\d* should be \1"),
     # An ill-conditioned gradient, whose matrix products we sum in another order.
     ("linalg.householder_product", "extremes", r"gradient .* -639\.08\d* should be -639\.08"),
+    # A gradient that reaches 49, and whose products we sum in another order.
+    (
+        "nn.functional.scaled_dot_product_attention",
+        "recorded",
+        r"gradient .* 1\.8886\d* should be 1\.8886",
+    ),
+    # The input's gradient is a padded convolution, whose zeros meet a weight that is not finite.
+    ("nn.functional.conv3d", "extremes", r"gradient 0: .* nan should be"),
+    # Eager's kernel takes a short row of NaN scores for a masked one. Its `math` form gives NaN.
+    (".*_flash_attention_for_cpu", "extremes", r".* (nan should be 0.0|0.0 should be nan)"),
     # One element, as large scores magnify the order of a product's sum.
     (
         "nn.functional.scaled_dot_product_attention",
@@ -29,8 +39,8 @@ _EXCEPTIONS = (
 
 def is_exception(record, note):
     # Unless the last stride is 1, which its own callers see to, eager reads other memory.
-    if record["operator"].endswith("_flash_attention_for_cpu"):
-        return "non-contiguous" in note["sample"]
+    if record["operator"].endswith("_attention_for_cpu") and "non-contiguous" in note["sample"]:
+        return True
     return any(
         re.fullmatch(operator, record["operator"])
         and re.fullmatch(variant, record["variant"])

@@ -96,7 +96,11 @@ def captured_trace(module: GraphModule, names: Sequence[str]) -> TraceCtx:
         if node.op == "get_attr":
             meanings[node] = attribute_at(module, str(node.target))
             continue
-        if node.target is operator.getitem and isinstance(args[0], list | tuple) and isinstance(args[1], int):
+        if (
+            node.target is operator.getitem
+            and isinstance(args[0], list | tuple)
+            and isinstance(args[1], int)
+        ):
             meanings[node] = args[0][args[1]]
             continue
         if node.op == "placeholder":
@@ -255,7 +259,9 @@ def write_back(
         raise reading.error(f"it returns {len(results)} values in place of {len(wanted)}")
     for result, old in zip(results, wanted, strict=True):
         new = proxy_of(result.meta.get(_EXAMPLE) if isinstance(result, Node) else result)
-        if isinstance(old, Proxy) and not (is_same_type(new, old) if is_body else type(new) is type(old)):
+        if isinstance(old, Proxy) and not (
+            is_same_type(new, old) if is_body else type(new) is type(old)
+        ):
             raise reading.error(f"it returns {describe(new)} in place of {describe(old)}")
     supply = iter(results)
     graph.output_node().args = map_leaves(lambda _: next(supply), captured.bound_symbols[-1].args)

@@ -6,7 +6,12 @@ from typing import Any
 from thunder import _C
 from thunder.backend.extend.executor import Executor
 from thunder.backend.extend.fusion_executor import FUEL_LEVEL, FusionExecutor
-from thunder.backend.extend.operator_executor import OperatorExecutor, StatefulExecutor, TemporaryExecutor, single_op_executor
+from thunder.backend.extend.operator_executor import (
+    OperatorExecutor,
+    StatefulExecutor,
+    TemporaryExecutor,
+    single_op_executor,
+)
 from thunder.backend.extend.registry import (
     add_always_executor,
     add_default_executor,
@@ -25,8 +30,8 @@ from thunder.backend.extend.registry import (
 )
 
 __all__ = [
-    "Executor",
     "FUEL_LEVEL",
+    "Executor",
     "FusionExecutor",
     "OperatorExecutor",
     "StatefulExecutor",

@@ -55,7 +55,9 @@ class Node:
     group_bsyms: list[BoundSymbol]
 
 
-def fuse_bound_symbols(trace: Any, merge_func: Callable[[Node, Node], bool]) -> list[list[BoundSymbol]]:
+def fuse_bound_symbols(
+    trace: Any, merge_func: Callable[[Node, Node], bool]
+) -> list[list[BoundSymbol]]:
     """The trace's lines in groups. Each joins the group before it if `merge_func` says so."""
     groups: list[Node] = []
     for node in (Node([bsym]) for bsym in trace.bound_symbols):

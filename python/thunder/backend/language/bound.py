@@ -32,7 +32,11 @@ def spell(value: Any, name_of: Callable[[Any], str]) -> str:
     """`name_of` names what has no literal."""
 
     def other(leaf: Any) -> str:
-        leaf = getattr(leaf, "plain", leaf) if isinstance(leaf, (int, str, *SYMBOLIC_NUMBERS)) else leaf
+        leaf = (
+            getattr(leaf, "plain", leaf)
+            if isinstance(leaf, (int, str, *SYMBOLIC_NUMBERS))
+            else leaf
+        )
         if isinstance(leaf, Proxy):
             return str(leaf.name)
         if isinstance(leaf, SYMBOLIC_NUMBERS):
@@ -167,7 +171,7 @@ class BoundSymbol:
         skip_output: bool = False,
         skip_subsymbols: bool = False,
     ) -> "BoundSymbol":
-        """A copy with other variables. The keys are proxies, or what `variableify` makes of them."""
+        """A copy with other variables. The keys are proxies, or their `Variable`s."""
         swaps = {variableify(old): new for old, new in swap_map.items()}
 
         def swap(leaf: Any) -> Any:
@@ -216,7 +220,9 @@ class BoundSymbol:
         if not outputs:
             return call
         is_single = isinstance(self.output, Proxy)
-        return f"{_target(self.output)} = {call}" + (f"  # {_note(outputs[0])}" if is_single else "")
+        return f"{_target(self.output)} = {call}" + (
+            f"  # {_note(outputs[0])}" if is_single else ""
+        )
 
     def __repr__(self) -> str:
         beneath = (line for member in self.subsymbols for line in repr(member).split("\n"))

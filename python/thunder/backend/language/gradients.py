@@ -45,7 +45,9 @@ def called_once(operator: Callable[[], Any]) -> Any:
     """In backward's run of a `grad_transform`, gives what forward's run has computed already."""
     if (run := _current.get(None)) is None or run.asked:
         return operator()
-    results, versions = run.earlier[len(run.made)] if len(run.made) < len(run.earlier) else (None, None)
+    results, versions = (
+        run.earlier[len(run.made)] if len(run.made) < len(run.earlier) else (None, None)
+    )
     if _versions(results) != versions:
         results = operator()
     run.made.append((results, _versions(results)))

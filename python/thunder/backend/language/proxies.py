@@ -265,7 +265,9 @@ def proxy_of(value: Any, name: str | None = None) -> Proxy:
         shape = () if value.is_nested and value.layout is torch.strided else None
         proxy = TensorProxy(name, like=value, shape=shape)
     elif kind := number_type(value):
-        proxy = {int: IntegerProxy, float: FloatProxy}.get(kind, NumberProxy)(name, python_type=kind)
+        proxy = {int: IntegerProxy, float: FloatProxy}.get(kind, NumberProxy)(
+            name, python_type=kind
+        )
     else:
         proxy = ValueProxy(name)
     proxy.value = value

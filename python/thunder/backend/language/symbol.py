@@ -155,7 +155,9 @@ class Symbol:
 
     def infer(self, *args: Any, **kwargs: Any) -> Any:
         """As `run`, for fake tensors of which only the types matter."""
-        return self._expand(args, kwargs, may_declare=True) if self.meta else self.run(*args, **kwargs)
+        return (
+            self._expand(args, kwargs, may_declare=True) if self.meta else self.run(*args, **kwargs)
+        )
 
     def _expand(self, args: Any, kwargs: Any, *, may_declare: bool) -> Any:
         assert self.meta

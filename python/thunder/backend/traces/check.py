@@ -6,7 +6,14 @@ from typing import Any
 
 from thunder._torch.dynamo import SIGNALS
 from thunder.backend.language.bound import BoundSymbol, are_same
-from thunder.backend.language.proxies import Proxy, TensorProxy, is_variable, leaves_of, number_type, proxy_of
+from thunder.backend.language.proxies import (
+    Proxy,
+    TensorProxy,
+    is_variable,
+    leaves_of,
+    number_type,
+    proxy_of,
+)
 from thunder.backend.language.sizes import as_number
 from thunder.backend.language.symbol import Symbol
 from thunder.backend.traces.trace import TraceCtx
@@ -25,7 +32,9 @@ def ill_formed(problem: str, author: object, lines: Sequence[Any] = (), at: int 
         return TraceError(message)
     bsym = lines[at]
     can_print = isinstance(bsym, BoundSymbol) and isinstance(bsym.sym, Symbol)
-    return TraceError(f"{message}\n  line {at % len(lines)}: {bsym.line if can_print else type(bsym)}")
+    return TraceError(
+        f"{message}\n  line {at % len(lines)}: {bsym.line if can_print else type(bsym)}"
+    )
 
 
 def describe(proxy: Any) -> str:
@@ -118,7 +127,10 @@ def accept(result: object, given: TraceCtx, author: object) -> TraceCtx:
 
 def has_changed(trace: TraceCtx, before: Sequence[BoundSymbol]) -> bool:
     """`before` are copies of the lines that a transform was given."""
-    now, then = ([(x.sym, x.args, x.kwargs, x.output) for x in each] for each in (trace.bound_symbols, before))
+    now, then = (
+        [(x.sym, x.args, x.kwargs, x.output) for x in each]
+        for each in (trace.bound_symbols, before)
+    )
     return not are_same(now, then)
 
 

@@ -50,7 +50,7 @@ class _InsertedCall:
             return []
         if len(results) != len(self._is_kept):
             raise RuntimeError(
-                f"{self.__name__} gave {len(results)} results, and its line has {len(self._is_kept)}"
+                f"{self.__name__} gave {len(results)} results; its line has {len(self._is_kept)}"
             )
         return [result for result, is_kept in zip(results, self._is_kept, strict=True) if is_kept]
 
@@ -127,14 +127,18 @@ class _Lowering:
             operands.append(new.meaning if new else None)
         types = [variable["type"] for variable in origin.source["outputs"]]
         values = self.out.keep(origin.source["number"], operands, types)
-        for new, old, value in zip(bsym.flat_proxy_outs, origin.flat_proxy_outs, values, strict=True):
+        for new, old, value in zip(
+            bsym.flat_proxy_outs, origin.flat_proxy_outs, values, strict=True
+        ):
             self.variables[new.name] = _Variable(value, old)
         return True
 
     def _keep_members(self, bsym: BoundSymbol, swaps: Mapping[str, Proxy]) -> bool:
         """Of a `_vjp`, which only groups lines for the reader."""
         origin = bsym.origin
-        if not (origin and origin.subsymbols and all("number" in x.source for x in origin.subsymbols)):
+        if not (
+            origin and origin.subsymbols and all("number" in x.source for x in origin.subsymbols)
+        ):
             return False
         outer = self.variables
         self.variables = {name: self._variable(proxy) for name, proxy in swaps.items()}
@@ -178,7 +182,9 @@ class _Lowering:
 
     def _is_a_region(self, bsym: BoundSymbol) -> bool:
         """Whether its members can stay beneath it, for those who read a later trace."""
-        origins = [member.origin if _swaps(member) is not None else None for member in bsym.subsymbols]
+        origins = [
+            member.origin if _swaps(member) is not None else None for member in bsym.subsymbols
+        ]
         return (
             bsym.sym.executor in self._executors
             and bool(origins)
@@ -216,7 +222,11 @@ class _Lowering:
             offers = (each.implementation_of(id_of(bsym.sym)) for each in self._executors)
             claim = next((each for each in offers if each and each.accepts(args, kwargs)), None)
             with self.out.operators():
-                results = claim.run(bsym.sym.run, args, kwargs) if claim else bsym.sym.run(*args, **kwargs)
+                results = (
+                    claim.run(bsym.sym.run, args, kwargs)
+                    if claim
+                    else bsym.sym.run(*args, **kwargs)
+                )
             given = leaves_of(results)
             for at, proxy in self._reading.results(bsym, results, is_exact=declares_results(bsym)):
                 meaning = self.out.meaning_of(given[at])

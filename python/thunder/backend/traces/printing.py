@@ -23,7 +23,18 @@ _IMPORTS = {
     "torch": "import torch",
 }
 RESERVED = frozenset(
-    [*MODULES, *keyword.kwlist, "_", "complex", "float", "getattr", "max", "min", "slice", "thunder"]
+    [
+        *MODULES,
+        *keyword.kwlist,
+        "_",
+        "complex",
+        "float",
+        "getattr",
+        "max",
+        "min",
+        "slice",
+        "thunder",
+    ]
 )
 
 

@@ -36,7 +36,7 @@ def _described(name: str, example: object) -> Proxy:
 class Prologue(TraceCtx):
     """How a graph's inputs are found from the frame's locals `L` and globals `G`, and its guards.
 
-    It is made while Dynamo compiles the graph, and shows each guard as Dynamo has spelled it by then.
+    It is made while Dynamo compiles the graph, and shows the guards as they are when it is read.
     """
 
     def __init__(self, module: GraphModule, names: Sequence[str]) -> None:

@@ -46,7 +46,10 @@ def _in_place_of(old: BoundSymbol, lines: list[BoundSymbol]) -> list[BoundSymbol
 
 
 def visitor_transform(
-    trace_from: TraceCtx, visit: Callable[[BoundSymbol], VISIT_TYPE], *, provenance: str | None = None
+    trace_from: TraceCtx,
+    visit: Callable[[BoundSymbol], VISIT_TYPE],
+    *,
+    provenance: str | None = None,
 ) -> TraceCtx:
     """A new trace, in which the calls that `visit` makes stand before, after or for each line."""
     trace = from_trace(trace_from)
@@ -96,9 +99,7 @@ def may_have_effect(bsym: BoundSymbol) -> bool:
         for each in overloads.overloads()
     )
     writes = name.endswith("_") or any(map(is_written, bsym.flat_proxy_outs))
-    return bool(
-        draws or writes or "dropout" in name or any(map(may_have_effect, bsym.subsymbols))
-    )
+    return bool(draws or writes or "dropout" in name or any(map(may_have_effect, bsym.subsymbols)))
 
 
 def _with_lines(trace: TraceCtx, lines: Sequence[BoundSymbol], provenance: str) -> TraceCtx:
@@ -118,7 +119,9 @@ def dce(trace: TraceCtx, *, also: Callable[[BoundSymbol], bool] = lambda _: Fals
     for bsym in reversed(trace.bound_symbols):
         is_used = not needed.isdisjoint(bsym.flat_variableified_proxy_outs)
         if bsym.sym != prims.python_del and (
-            is_used or bsym.sym == prims.unpack_trivial or (may_have_effect(bsym) and not also(bsym))
+            is_used
+            or bsym.sym == prims.unpack_trivial
+            or (may_have_effect(bsym) and not also(bsym))
         ):
             kept.append(bsym)
             needed.update(bsym.flat_variableified_proxy_args)

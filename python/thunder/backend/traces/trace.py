@@ -75,7 +75,9 @@ class TraceCtx:
     def __new__(cls, graph: object = None, stage: object = None, *_: object, **__: object) -> Any:
         return super().__new__(StageTrace if stage is not None and cls is TraceCtx else cls)
 
-    def __init__(self, fn: object = None, *, name: str = "computation", fake_mode: Any = None) -> None:
+    def __init__(
+        self, fn: object = None, *, name: str = "computation", fake_mode: Any = None
+    ) -> None:
         """Nothing is taken from `fn`: set `args`, or start with the lines that unpack them."""
         self.name = name
         self.tags: set[TraceTag] = set()
@@ -113,7 +115,7 @@ class TraceCtx:
 
     @property
     def args(self) -> tuple[Any, ...]:
-        """What its `unpack_trivial`s give. If some are left out, the inputs that it was made with."""
+        """What its `unpack_trivial`s give. If some are left out, the inputs that it began with."""
         unpacked = tuple(bsym.output for bsym in self.bound_symbols if _unpacks(bsym))
         given = self._inputs
         if given is None:

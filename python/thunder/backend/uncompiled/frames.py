@@ -84,6 +84,9 @@ def _explain(skip: skips.Skip) -> bool:
         if skips.was_given_to_compile(code):
             notices.give(SUSPENDS, name, SUSPENDS, [start])
         return False
+    if code.co_name.endswith("comp>") and notices.given:
+        # The function around this comprehension has been spoken of.
+        return False
     if error := skip.error:
         notices.give(code, name, error[0], [*error[1], start])
     elif _is_torchs_layer(frame):

@@ -50,7 +50,9 @@ def require_group(who: str, group: Any = None) -> Any:
 def check_rank(rank: int | None, group: Any) -> None:
     size = dist.get_world_size(group)
     if rank is not None and not (type(rank) is int and 0 <= rank < size):
-        raise ValueError(f"broadcast_from must be a rank from 0 to {size - 1}, or None; got {rank!r}")
+        raise ValueError(
+            f"broadcast_from must be a rank from 0 to {size - 1}, or None; got {rank!r}"
+        )
 
 
 @torch.no_grad()
@@ -85,7 +87,9 @@ class Sharding(Distributing):
             module = module if name is None else getattr(module, name, None)
             if isinstance(module, FSDPModule):
                 module.reshard()
-        return {name: sharded_like(getattr(module, name, None), x) for name, x in state_dict.items()}
+        return {
+            name: sharded_like(getattr(module, name, None), x) for name, x in state_dict.items()
+        }
 
     def reverse_transform_state_dict_for_submodule(
         self, model: Any, submodule_name: str, state_dict: dict[str, Any]

@@ -68,6 +68,8 @@ class DDPTransform(Distributing):
             bucket_cap_mb=self.bucket_size_in_mb,
             init_sync=False,
         )
+        # Dynamo cuts its graphs at the buckets, and refuses ones smaller than this.
+        wrapped.bucket_bytes_cap = max(wrapped.bucket_bytes_cap, 1 << 20)
 
         def call_in_ddp(*args: Any, **kwargs: Any) -> Any:
             # A step of Lightning's may call the module again.

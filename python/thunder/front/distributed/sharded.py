@@ -2,6 +2,7 @@
 
 import contextlib
 import enum
+import functools
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -21,6 +22,7 @@ from thunder.front.distributed.groups import (
     get_skip_data_parallel_grad_sync,
     require_group,
 )
+from thunder.front.jit.methods import is_torchs
 
 _Function = Callable[..., Any]
 
@@ -58,7 +60,7 @@ def _layers(model: nn.Module) -> list[nn.Module]:
 
 
 def _buckets(model: nn.Module, kind: FSDPType, bucketing: FSDPBucketingStrategy) -> list[nn.Module]:
-    """Children come before their parents. A parameter that two of them share is left to the model."""
+    """Children come before their parents. A parameter that two share is left to the model."""
     if bucketing is FSDPBucketingStrategy.NONE and kind is FSDPType.ZERO2:
         return []
     found = _layers(model) if bucketing is FSDPBucketingStrategy.LAYER else list(_blocks(model))
@@ -67,7 +69,14 @@ def _buckets(model: nn.Module, kind: FSDPType, bucketing: FSDPBucketingStrategy)
         return Counter(id(x) for _, x in module.named_parameters(remove_duplicate=False))
 
     in_all = uses(model)
-    return [x for x in found if (own := uses(x)) and all(in_all[key] == n for key, n in own.items())]
+    return [
+        x for x in found if (own := uses(x)) and all(in_all[key] == n for key, n in own.items())
+    ]
+
+
+def _traced_forward(forward: _Function, /, *args: Any, **kwargs: Any) -> Any:
+    """After the graph break at a bucket's hook, Dynamo would skip a layer of `torch.nn`."""
+    return forward(*args, **kwargs)
 
 
 def _default_device(group: Any) -> torch.device:
@@ -115,11 +124,16 @@ class FSDPTransform(Sharding):
             mesh = DeviceMesh.from_group(mesh, self.device.type)
         if self.broadcast_from is not None:
             for tensor in (x for x in (*model.parameters(), *model.buffers()) if not x.is_meta):
-                broadcast([sent := tensor.detach().to(self.device)], self.broadcast_from, self._group)
+                broadcast(
+                    [sent := tensor.detach().to(self.device)], self.broadcast_from, self._group
+                )
                 tensor.detach().copy_(sent)
         reshards = self.sharding_strategy is FSDPType.ZERO3
-        for part in (*_buckets(model, self.sharding_strategy, self.bucketing_strategy), model):
+        for part in _buckets(model, self.sharding_strategy, self.bucketing_strategy):
+            if is_torchs(part.forward):
+                part.forward = functools.partial(_traced_forward, part.forward)
             fully_shard(part, mesh=mesh, reshard_after_forward=reshards)
+        fully_shard(model, mesh=mesh, reshard_after_forward=reshards)
         self._sharded = {name for name, _ in model.named_parameters()}
 
     def around_call(self, model: Any, call: _Function) -> _Function:

@@ -49,7 +49,12 @@ def _is_pointwise(bsym: BoundSymbol) -> bool:
     is_tagged = any(torch.Tag.pointwise in overload.tags for overload in overloads)
     # With two tensors, `max` and `min` are pointwise. With one they reduce.
     reduces = bsym.sym.name in ("max", "min")
-    return is_tagged and not reduces and isinstance(bsym.output, TensorProxy) and not may_have_effect(bsym)
+    return (
+        is_tagged
+        and not reduces
+        and isinstance(bsym.output, TensorProxy)
+        and not may_have_effect(bsym)
+    )
 
 
 def _without_round_trips(trace: TraceCtx, columns: _Columns) -> TraceCtx:
@@ -145,7 +150,9 @@ class TensorParallel(Sharding):
         own, gather = columns.own, columns.gather
         if self.dim:
             layer.register_forward_pre_hook(lambda _, inputs: (own(inputs[0]),))
-        parallelize_module(layer, columns.mesh, RowwiseParallel() if self.dim else ColwiseParallel())
+        parallelize_module(
+            layer, columns.mesh, RowwiseParallel() if self.dim else ColwiseParallel()
+        )
         if not self.dim:
             layer.register_forward_hook(lambda _layer, _inputs, result: gather(result))
 

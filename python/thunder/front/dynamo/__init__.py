@@ -5,4 +5,10 @@ from thunder.front.dynamo.compiler import ThunderCompiler
 from thunder.front.dynamo.entry import thunderfx
 from thunder.front.dynamo.profiled import thunder_optimize, thunder_profile
 
-__all__ = ["ThunderCompiler", "ThunderFXCompiledObject", "thunder_optimize", "thunder_profile", "thunderfx"]
+__all__ = [
+    "ThunderCompiler",
+    "ThunderFXCompiledObject",
+    "thunder_optimize",
+    "thunder_profile",
+    "thunderfx",
+]

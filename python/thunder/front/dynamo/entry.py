@@ -39,7 +39,9 @@ def thunderfx(fn: Callable[..., Any], /, **kwargs: Any) -> ThunderFXCompiledObje
         warn_of_module_transforms(backend._data.transforms)
         return ThunderFXCompiledObject(backend, capture(fn, backend, for_torch), fn, for_torch)
     for transform in overriding(backend._data.transforms, "around_call"):
-        raise ValueError(f"{type(transform).__name__} wraps a module's calls, which needs thunder.jit")
+        raise ValueError(
+            f"{type(transform).__name__} wraps a module's calls, which needs thunder.jit"
+        )
     if backend._data.transforms:
         ThunderModule.apply_transforms(ThunderModule(dataclasses.replace(backend._data, fn=fn)))
     return compile_module(fn, backend, for_torch)

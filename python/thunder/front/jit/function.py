@@ -53,7 +53,9 @@ _patch_for_constants = quick_patch(
 # Otherwise sizes that are equal in the first call would share a symbol, and have to stay equal.
 separate_symbols = quick_patch(shape_config, use_duck_shape=False)
 # Hugging Face's layers set a context variable and restore it, which Dynamo refuses in a checkpoint.
-_patch_for_transformers = quick_patch(dynamo_config, skip_fwd_side_effects_in_bwd_under_checkpoint=True)
+_patch_for_transformers = quick_patch(
+    dynamo_config, skip_fwd_side_effects_in_bwd_under_checkpoint=True
+)
 
 
 def patch_for(model: object) -> Callable[[], Callable[[], None]] | None:

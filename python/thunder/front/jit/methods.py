@@ -103,7 +103,9 @@ def _as_step(function: _Function) -> _Function:
         if is_dynamo_compiling() or not _stands_in(stand_in):
             return function(stand_in, *args, **kwargs)
         around = stand_in._thunder.around
-        return around()(run, stand_in, *args, **kwargs) if around else run(stand_in, *args, **kwargs)
+        return (
+            around()(run, stand_in, *args, **kwargs) if around else run(stand_in, *args, **kwargs)
+        )
 
     return call
 

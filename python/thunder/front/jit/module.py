@@ -137,7 +137,9 @@ class ThunderModule(StandIn):
 
     def _transformed_state(self, state: dict[str, Any]) -> dict[str, Any]:
         transforms = by_phase(self._lc_cd.transforms)
-        return self._convert_state(state, [x.transform_state_dict_for_submodule for x in transforms])
+        return self._convert_state(
+            state, [x.transform_state_dict_for_submodule for x in transforms]
+        )
 
     def _convert_state(
         self, state: dict[str, Any], hooks: Sequence[Callable[..., dict[str, Any]]]

@@ -179,6 +179,8 @@ class StandIn(ModuleWithOwnReplica):
             raise AttributeError(name)
         value = getattr(self._thunder.model, name)
         if compiles_children.get():
+            if is_borrowed(value, self._thunder.model):
+                return getattr(self._thunder.child(value.__self__), name)
             value = self._thunder.child(value)
         return borrowed(name, value, self) if is_borrowed(value, self._thunder.model) else value
 

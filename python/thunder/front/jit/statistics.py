@@ -8,9 +8,9 @@ from typing import Any
 import torch
 from torch.fx import GraphModule
 
+from thunder.backend.capture.inputs import variable_names
 from thunder.backend.compile_options import CompileOptions
 from thunder.backend.graphs import CompiledGraph, stages
-from thunder.backend.capture.inputs import variable_names
 from thunder.backend.traces.prologue import Prologue
 from thunder.backend.traces.trace import TraceCtx
 from thunder.backend.uncompiled.calls import graphs_run
@@ -24,11 +24,11 @@ class Subgraph:
     def __init__(
         self, module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
     ) -> None:
-        self.prologue = Prologue(module, variable_names(module))
         compiler = GraphCompiler(module, data.executors_list, options)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not data.disable_torch_autograd):
             # Users read the backward traces before they call `backward`.
             self.call: Callable[..., Any] = compiler.compile(module, inputs, lazy_backward=False)
+        self.prologue = Prologue(module, variable_names(module))
         self.record = compiler.reporter.record
         self.forward = compiler.forward
         self.traces = _traces_of(self.forward)

@@ -70,9 +70,11 @@ class DDP(Plugin):
 
 
 class FSDP(Plugin):
-    """Takes the keywords of `thunder.distributed.fsdp`, and `process_group`, which may be a mesh."""
+    """Takes the keywords of `thunder.distributed.fsdp`, and a `process_group` or mesh."""
 
-    def __init__(self, *args: Any, ddp_bucket_size_in_mb: float | None = None, **settings: Any) -> None:
+    def __init__(
+        self, *args: Any, ddp_bucket_size_in_mb: float | None = None, **settings: Any
+    ) -> None:
         if ddp_bucket_size_in_mb is not None:
             message = "ddp_bucket_size_in_mb has no effect: replicas reduce each bucket of fsdp's"
             warnings.warn(message, stacklevel=2)
@@ -89,7 +91,9 @@ class Profile(Plugin):
 
     policy = PluginPolicy.POST
 
-    def __init__(self, input_match: str, from_match_idx: int = 0, to_match_idx: int | None = 1) -> None:
+    def __init__(
+        self, input_match: str, from_match_idx: int = 0, to_match_idx: int | None = 1
+    ) -> None:
         self.transform = ProfileTransform(
             input_match=input_match, start_idx=from_match_idx, end_idx=to_match_idx
         )

@@ -25,7 +25,10 @@ def _value_of(bsym: BoundSymbol, known: dict[str, torch.Tensor]) -> torch.Tensor
         not (isinstance(bsym.sym, TorchSymbol) or bsym.sym.is_prim)
         or not isinstance(output, TensorProxy)
         or not all(proxy.name in known for proxy in bsym.flat_proxy_args)
-        or any(isinstance(x, (torch.Tensor, *SYMBOLIC_NUMBERS)) for x in (*bsym.flat_args, *output.shape))
+        or any(
+            isinstance(x, (torch.Tensor, *SYMBOLIC_NUMBERS))
+            for x in (*bsym.flat_args, *output.shape)
+        )
         or not 0 < output.numel <= _MOST_ELEMENTS
         or output.requires_grad
         or is_written(output)
@@ -34,7 +37,9 @@ def _value_of(bsym: BoundSymbol, known: dict[str, torch.Tensor]) -> torch.Tensor
         or bsym.sym.fn is None
     ):
         return None
-    args, kwargs = map_leaves(lambda x: known[x.name] if is_variable(x) else x, (bsym.args, bsym.kwargs))
+    args, kwargs = map_leaves(
+        lambda x: known[x.name] if is_variable(x) else x, (bsym.args, bsym.kwargs)
+    )
     with unset_fake_temporarily():
         value: torch.Tensor = bsym.sym.run(*args, **kwargs)
     # Autocast inside the function may give the line another dtype.

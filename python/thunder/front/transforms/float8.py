@@ -58,9 +58,13 @@ class Float8Training(Transform):
                 left.setdefault(refusal, []).append(name or "the model")
                 continue
             emulates = self._config.emulate or not _has_products(layer.weight.device)
-            theirs = Float8Linear.from_float(layer, dataclasses.replace(self._config, emulate=emulates))
+            theirs = Float8Linear.from_float(
+                layer, dataclasses.replace(self._config, emulate=emulates)
+            )
             layer.__class__, layer.weight = Float8Linear, theirs.weight
-            vars(layer).update({key: x for key, x in vars(theirs).items() if key not in vars(layer)})
+            vars(layer).update(
+                {key: x for key, x in vars(theirs).items() if key not in vars(layer)}
+            )
         for reason, names in left.items():
             warnings.warn(f"fp8 leaves {', '.join(names)} as before: {reason}", stacklevel=1)
         if not any(linear_layers(model)):

@@ -45,7 +45,9 @@ def _as_it_was(layer: nn.Module, device: torch.device) -> nn.Module:
     for table in (parameter_table(plain), buffer_table(plain)):
         for name, x in table.items():
             if x is not None:
-                table[name] = torch.full(x.shape, torch.nan if x.is_floating_point() else 0, dtype=x.dtype, device=device)
+                table[name] = torch.full(
+                    x.shape, torch.nan if x.is_floating_point() else 0, dtype=x.dtype, device=device
+                )
     return plain
 
 
@@ -104,7 +106,9 @@ class MaterializationTransform(Transform):
         """Runs the modules' own initialization for the tensors of these names."""
         for prefix, layer, init in _initializers(model._model, "", None):
             own = {f"{prefix}.{name}".lstrip("."): x for name, x in _own_tensors(layer).items()}
-            is_due = not names.isdisjoint(own) or (init and not own and names == self.have_materialized)
+            is_due = not names.isdisjoint(own) or (
+                init and not own and names == self.have_materialized
+            )
             if not is_due:
                 continue
             kept = {name: x.detach().clone() for name, x in own.items() if name not in names}
@@ -137,7 +141,9 @@ def _initialize_all(transform: MaterializationTransform, model: Any) -> None:
     transform._initialize(model, transform.have_materialized)
 
 
-def _load(method: str, state: dict[str, Any], transform: MaterializationTransform, model: Any) -> None:
+def _load(
+    method: str, state: dict[str, Any], transform: MaterializationTransform, model: Any
+) -> None:
     getattr(model, method)(state)
     # A state dict lacks the buffers that are not persistent, such as rotary tables.
     transform._initialize(model, transform.have_materialized - model.state_dict().keys())

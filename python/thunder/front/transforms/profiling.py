@@ -23,7 +23,9 @@ class _Window:
     def open(self) -> None:
         self._runs += 1
         if self._counts():
-            self._transform._profile = self._transform._profile or torch.profiler.profile(acc_events=True)
+            self._transform._profile = self._transform._profile or torch.profiler.profile(
+                acc_events=True
+            )
             self._transform._profile.start()
 
     def close(self) -> None:
@@ -71,20 +73,30 @@ class ProfileTransform(Transform):
             at
             for at, bsym in enumerate(lines)
             if self._pattern is None
-            or (bsym.sym.name != "python_del" and any(self._pattern.search(x.name) for x in bsym.flat_proxy_args))
+            or (
+                bsym.sym.name != "python_del"
+                and any(self._pattern.search(x.name) for x in bsym.flat_proxy_args)
+            )
         ]
         if not (chosen := places[self.start_idx : self.end_idx]):
             return None
         following = places[places.index(chosen[-1]) + 1 :]
-        return max(chosen[0], len(trace.args)), max(following[0] if following else len(lines), len(trace.args))
+        return max(chosen[0], len(trace.args)), max(
+            following[0] if following else len(lines), len(trace.args)
+        )
 
     def transform_trace_post_optimization(self, computation_trace: Any, **kwargs: Any) -> Any:
         is_wanted = (TraceTag.BACKWARD in computation_trace.tags) == self.backward
         if is_wanted and (span := self._span(computation_trace)):
             self._has_lines = True
             window, executor = _Window(self), TemporaryExecutor()
-            for at, name, action in ((span[1], "stop", window.close), (span[0], "start", window.open)):
-                operator = executor.register_operator(f"{name}_profile", meta=lambda: None, fn=action)
+            for at, name, action in (
+                (span[1], "stop", window.close),
+                (span[0], "start", window.open),
+            ):
+                operator = executor.register_operator(
+                    f"{name}_profile", meta=lambda: None, fn=action
+                )
                 computation_trace.bound_symbols.insert(at, operator.bind(output=None))
         return computation_trace
 

@@ -17,7 +17,9 @@ _ADAPTERS = ("lora_a", "lora_b")
 
 
 def _add_adapter(layer: Any, args: Any, kwargs: Any, result: Tensor) -> Tensor:
-    x = F.dropout(args[0] if args else next(iter(kwargs.values())), layer.lora_dropout, layer.training)
+    x = F.dropout(
+        args[0] if args else next(iter(kwargs.values())), layer.lora_dropout, layer.training
+    )
     return result + F.linear(F.linear(x, layer.lora_a), layer.lora_b) * layer.lora_scaling
 
 
@@ -92,7 +94,10 @@ class LORATransform(Transform):
         if submodule_name not in self.lora_linear_names:
             return state_dict
         layer = submodule_or_none(model, submodule_name)
-        return {"lora_a": layer.lora_a.detach(), "lora_b": torch.zeros_like(layer.lora_b)} | state_dict
+        return {
+            "lora_a": layer.lora_a.detach(),
+            "lora_b": torch.zeros_like(layer.lora_b),
+        } | state_dict
 
     def reverse_transform_state_dict_for_submodule(
         self, model: Any, submodule_name: str, state_dict: dict[str, Any]

@@ -202,7 +202,9 @@ def _prepared(model: torch.nn.Module, options: argparse.Namespace) -> tuple[Any,
     return _compile(module, *how), no_sync
 
 
-def _measure(options: argparse.Namespace, model: Any, compiled: Any, no_sync: Any) -> dict[str, Any]:
+def _measure(
+    options: argparse.Namespace, model: Any, compiled: Any, no_sync: Any
+) -> dict[str, Any]:
     run = litgpt_training.train(
         model,
         compiled,
@@ -210,7 +212,9 @@ def _measure(options: argparse.Namespace, model: Any, compiled: Any, no_sync: An
         micro_batches=options.global_batch_size // options.micro_batch_size // options.ranks,
         iterations=options.max_iters,
         accumulating=no_sync if options.skip_data_sync else contextlib.nullcontext,
-        profiled=range(options.profiler_start, options.profiler_stop + 1) if options.nsys_enabled else (),
+        profiled=range(options.profiler_start, options.profiler_stop + 1)
+        if options.nsys_enabled
+        else (),
     )
     timed = run.seconds[options.warmup_iters :]
     seconds = sum(timed) / len(timed)

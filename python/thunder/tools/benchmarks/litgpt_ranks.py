@@ -29,7 +29,9 @@ def count_ranks(options: argparse.Namespace) -> int:
             f"--distributed_mode {options.distributed_mode} needs a process group; start this with "
             "`torchrun --nproc-per-node=N -m thunder.benchmarks.benchmark_litgpt`"
         )
-    if options.sharding_size and (options.distributed_mode == "ddp" or ranks % options.sharding_size):
+    if options.sharding_size and (
+        options.distributed_mode == "ddp" or ranks % options.sharding_size
+    ):
         raise ValueError(f"--sharding_size is for fsdp, and must divide the {ranks} processes")
     return ranks
 

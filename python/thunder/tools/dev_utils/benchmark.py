@@ -9,7 +9,12 @@ from thunder.backend.measuring.timer import seconds
 
 
 def benchmark_n(
-    n: int, fn: Callable[..., Any], /, *args: Any, device: torch.device | str | None = None, **kwargs: Any
+    n: int,
+    fn: Callable[..., Any],
+    /,
+    *args: Any,
+    device: torch.device | str | None = None,
+    **kwargs: Any,
 ) -> float:
     """In milliseconds, over `n` calls that follow as many others. It waits for `device`.
 

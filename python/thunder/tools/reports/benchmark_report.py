@@ -40,9 +40,13 @@ class _Comparison:
     def compare(self, part: ThunderSplitGraphReport, folder: Path) -> bool:
         """Gives whether both compilers could run it."""
         specs = ThunderCompileSpecification(), TorchInductorSpecification()
-        if not all([self.runs(part, spec) for spec in specs]):
+        if [spec for spec in specs if not self.runs(part, spec)]:
             return False
-        for timer in (WallTimeWithMemoryUsage, KernelTime) if part.record.uses_cuda else (WallTimeWithMemoryUsage,):
+        for timer in (
+            (WallTimeWithMemoryUsage, KernelTime)
+            if part.record.uses_cuda
+            else (WallTimeWithMemoryUsage,)
+        ):
             ours, theirs = (part.run_benchmark(spec, timer)[1:] for spec in specs)
             for step, *pair in zip(("forward", "backward"), ours, theirs, strict=True):
                 if None in pair:
@@ -68,7 +72,10 @@ class _Comparison:
     def compare_fusions(self, part: ThunderSplitGraphReport, folder: Path) -> None:
         jitted, graph = part.compile(ThunderCompileSpecification(nv_store_fusion_inputs=True))
         replay.run_forward_backward(functools.partial(graph.call, jitted), *graph.make_inputs())
-        for side, traces in (("forward", last_traces(jitted)), ("backward", last_backward_traces(jitted))):
+        for side, traces in (
+            ("forward", last_traces(jitted)),
+            ("backward", last_backward_traces(jitted)),
+        ):
             for bsym in get_fusion_symbols(traces[-1]) if traces else ():
                 found = _benchmark_fusion_region_with_nvfuser_and_torch_compile(bsym)
                 times = found.nvfuser_walltime.median, found.torch_compile_walltime.median
@@ -127,7 +134,12 @@ def thunderfx_benchmark_report(
 
     def report(*args: Any, **kwargs: Any) -> None:
         thunderfx_benchmark_report_from_splits(
-            capture(*args, **kwargs), folder_path, compare_fusion, *tolerances, stream, check_torch_runnablility
+            capture(*args, **kwargs),
+            folder_path,
+            compare_fusion,
+            *tolerances,
+            stream,
+            check_torch_runnablility,
         )
 
     return report

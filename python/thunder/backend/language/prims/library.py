@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from thunder._torch.modes import is_transformed
 from thunder.backend.language.gradients import derived_gradients
 
 _library = torch.library.Library("thunder", "DEF")
@@ -52,4 +53,9 @@ def define_prim(
     torch.library.register_autograd(operator, backward, setup_context=_save_inputs, lib=_library)
     _library.impl(name, kernel, "FuncTorchBatchedDecomposition")
     IN_ATEN[name] = _named(name, front, kernel)
-    return _named(name, front, operator)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        # `torch.func` cannot use the gradient that is registered above.
+        return (kernel if is_transformed() else operator)(*args, **kwargs)
+
+    return _named(name, front, run)
