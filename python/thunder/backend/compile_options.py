@@ -26,6 +26,7 @@ _OWN_OPTIONS = (
     "repro_dir",
     "repro_inputs",
     "repro_save",
+    "reuse_blocks",
     "schedules",
     "torch_compile_backend",
     "torch_compile_dynamic",
@@ -69,6 +70,7 @@ _CHOICES = {
     "fusion_type": ("consecutive", "dataflow"),
     "max_autotune": (True, False),
     "nv_store_fusion_inputs": (True, False),
+    "reuse_blocks": (True, False),
     "training_logits": (True, False),
 }
 _RANGES = {"loss_chunks": ((int,), 1, 256), "memory_budget": ((int, float), 0, 1)}
@@ -179,3 +181,9 @@ def loss_chunks(options: CompileOptions) -> int | None:
 def memory_budget(options: CompileOptions) -> float | None:
     budget: float | None = options.query("memory_budget", "The share of activations to save.")
     return budget
+
+
+def reuses_blocks(options: CompileOptions) -> bool:
+    if "reuse_blocks" not in options.values:
+        return True
+    return options.query("reuse_blocks", "Trace layers that repeat only once.") is not False

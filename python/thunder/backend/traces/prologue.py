@@ -46,7 +46,11 @@ class Prologue(TraceCtx):
         ]
         sources = [(proxy, source.name if source else "") for proxy, source in inputs]
         vars(self).update(name="prologue", tags=frozenset(), _sources=sources)
-        vars(self).update(_guards=guards_so_far(), _inputs=(ValueProxy("L"), ValueProxy("G")))
+        guards = guards_so_far()
+        for guard in guards:
+            # PyTorch deadlocks if it frees such a stack while it frees the code of another.
+            guard.stack = None
+        vars(self).update(_guards=guards, _inputs=(ValueProxy("L"), ValueProxy("G")))
 
     _sources: list[tuple[Proxy, str]]
     _guards: Any

@@ -1,0 +1,1 @@
+"""Takes each block that repeats in a graph of Dynamo's through AOTAutograd once."""

@@ -1,0 +1,1 @@
+"""Spares Dynamo the layers that repeat: it traces two, and their record stamps the others."""
