@@ -1,5 +1,6 @@
 """From one graph of Dynamo's, through AOTAutograd, to the programs that run it."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
@@ -30,6 +31,7 @@ from thunder._torch.aot_wrappers import (
 )
 from thunder._torch.descriptors import TangentAOTInput
 from thunder._torch.dynamo import TracingContext
+from thunder.backend.blocks.calls import Blocks, JointUntraceable, join_blocks
 from thunder.backend.cache.guards import guard_settings
 from thunder.backend.cache.tracing import GraphCode, Traced, cacheable, tracing_cache
 from thunder.backend.capture import (
@@ -50,7 +52,12 @@ from thunder.backend.capture.pruning import inputs_read, pruned
 from thunder.backend.capture.results import saving_copies_of_results
 from thunder.backend.capture.seeds import BackwardPrograms
 from thunder.backend.capture.transforming import apply_source_transforms
-from thunder.backend.compile_options import CompileOptions, loss_chunks, memory_budget
+from thunder.backend.compile_options import (
+    CompileOptions,
+    loss_chunks,
+    memory_budget,
+    reuses_blocks,
+)
 from thunder.backend.extend import Executor
 from thunder.backend.graphs import CompiledGraph
 from thunder.backend.progress import showing_progress
@@ -215,18 +222,29 @@ class GraphCompiler(Generic[_ReporterT]):
         partition: mutation.Partition = min_cut_rematerialization_partition
         if trains_fused:
             partition = functools.partial(training.partition_for_fusion, executors=self._executors)
-        return aot_autograd(
+        split = mutation.saving_inputs_before_writes(saving_copies_of_results(partition))
+
+        def join_and_split(joint: GraphModule, *args: Any, **kwargs: Any) -> Any:
+            join_blocks(joint)
+            return split(joint, *args, **kwargs)
+
+        trace: Callable[..., Callable[..., Any]] = aot_autograd(
             fw_compiler=cacheable(functools.partial(import_forward, trains=True)),
             inference_compiler=cacheable(functools.partial(import_forward, trains=False)),
             bw_compiler=cacheable(self._import_backward),
             decompositions=uninitialized.decompositions(),
-            partition_fn=mutation.saving_inputs_before_writes(saving_copies_of_results(partition)),
+            partition_fn=join_and_split,
             keep_inference_input_mutations=True,
-        )(module, inputs)
+        )
+        if reuses_blocks(self._options):
+            with contextlib.suppress(JointUntraceable), Blocks(module).traced_once():
+                return trace(module, inputs)
+        return trace(module, inputs)
 
     def _import_forward(
         self, module: GraphModule, _inputs: Sequence[Any], *, input_count: int, trains: bool
     ) -> GraphCode:
+        join_blocks(module)
         mutates, convention = False, None
         if metadata := traced_metadata():
             mutates = any(info.mutates_data for info in metadata.input_info)

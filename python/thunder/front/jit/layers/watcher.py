@@ -209,7 +209,9 @@ class Watcher:
     ) -> None:
         recorder = running.recorder
         if not (recorder and _is_method_of(running, callee) and self._output.is_root_tracer()):
-            is_inlined = hasattr(callee, "get_code") or hasattr(callee, "get_nn_module_stack_source")
+            is_inlined = hasattr(callee, "get_code") or hasattr(
+                callee, "get_nn_module_stack_source"
+            )
             given = (each.unwrap() for each in (*args, *kwargs.values()))
             if not is_inlined and any(map(running.holds, given)):
                 running.reads_objects |= getattr(callee, "fn", None) is not isinstance

@@ -1,0 +1,77 @@
+"""Puts copies of a template's nodes where a graph calls it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+from torch.fx import Node
+
+from thunder._torch.nested import fake_like
+from thunder._torch.tensors import storage_key
+from thunder.backend.blocks.template import Half
+
+# Autograd's numbers tie a gradient to its operator. Each copy gets a range of its own.
+_NUMBERS_PER_COPY = 1 << 32
+
+
+class Examples:
+    """The example values of one copy. Later steps tell views apart by their storages."""
+
+    def __init__(self, fake_mode: Any) -> None:
+        self._fake_mode = fake_mode
+        # By the key of a storage in the template, a tensor on the storage that stands for it.
+        self._bases: dict[int, Tensor] = {}
+
+    def bind(self, nodes: Sequence[Node], values: Sequence[Any]) -> None:
+        for node, value in zip(nodes, values, strict=True):
+            if isinstance(value, Tensor):
+                self._bases.setdefault(storage_key(node.meta["val"]), value)
+
+    def _own(self, value: Any) -> Any:
+        if not isinstance(value, Tensor):
+            return value
+        own = fake_like(value, self._fake_mode, self._bases.get(key := storage_key(value)))
+        self._bases.setdefault(key, own)
+        return own
+
+    def of(self, node: Node) -> Any:
+        value = node.meta["val"]
+        return (
+            type(value)(map(self._own, value))
+            if isinstance(value, tuple | list)
+            else self._own(value)
+        )
+
+
+class Copy:
+    """Of one template's forward, and then maybe of its backward."""
+
+    def __init__(self, fake_mode: Any, number: int) -> None:
+        self._examples, self._number = Examples(fake_mode), number
+        self._copies: dict[Node, Node] = {}
+
+    def replace(self, call: Node, inputs: Sequence[Node], half: Half) -> None:
+        """`call` gives a list of tensors, which its users take apart."""
+        self._copies |= zip(half.inputs, inputs, strict=True)
+        self._examples.bind(half.inputs, [node.meta["val"] for node in inputs])
+        self._examples.bind(half.outputs, call.meta["val"][: len(half.outputs)])
+        with call.graph.inserting_before(call):
+            for node in half.nodes:
+                self._copies[node] = self._copied(node, call)
+        for item in list(call.users):
+            if (at := item.args[1]) < len(half.outputs):  # type: ignore[operator]
+                item.replace_all_uses_with(self._copies[half.outputs[at]])  # type: ignore[index]
+
+    def _copied(self, node: Node, call: Node) -> Node:
+        copy = call.graph.node_copy(node, self._copies.__getitem__)
+        if node.op == "get_attr":
+            copy.target = f"_block{self._number}{node.target}"
+            constant = getattr(node.graph.owning_module, str(node.target))
+            setattr(call.graph.owning_module, copy.target, constant)
+        if "val" in node.meta:
+            copy.meta["val"] = self._examples.of(node)
+        if "seq_nr" in node.meta:
+            copy.meta["seq_nr"] += self._number * _NUMBERS_PER_COPY
+        if tag := call.meta.get("partitioner_tag"):
+            copy.meta["partitioner_tag"] = tag
+        return copy
