@@ -7,7 +7,7 @@ from unittest import mock
 
 import torch
 from torch import Tensor
-from torch._dispatch.python import enable_python_dispatcher
+from torch._dispatch.python import enable_python_dispatcher, no_python_dispatcher
 from torch._functorch._aot_autograd.functional_utils import (
     from_fun,
     has_data_mutation,
@@ -62,16 +62,25 @@ def traced_graph() -> Graph:
     return mode.tracer.graph  # type: ignore[no-any-return]
 
 
-def fake_like(like: Any, fake_mode: Any, base: Tensor | None = None) -> Tensor:
-    """With the sizes and strides of `like`, on the storage of `base` or a new one."""
-    sizes, strides, offset = like.shape, like.stride(), like.storage_offset()
-    device = like.device
-    with _disable_current_modes(), in_kernel_invocation_manager(fake_mode), torch.no_grad():
-        if base is None:
-            meta = torch.empty_strided(sizes, strides, dtype=like.dtype, device="meta")
-        if base is not None or not (isinstance(offset, int) and offset == 0):
-            meta = (meta if base is None else base).as_strided(sizes, strides, offset)
-    return FakeTensor(fake_mode, meta, device)
+@contextlib.contextmanager
+def making_fakes(fake_mode: Any) -> Iterator[Callable[[Tensor, Tensor | None], Tensor]]:
+    """Gives what makes a tensor like its first argument, on the storage of the second or a new one.
+
+    It goes around the fake mode's dispatch, which takes ten times as long.
+    """
+
+    def fake_like(like: Tensor, base: Tensor | None) -> Tensor:
+        sizes, strides, offset = like.shape, like.stride(), like.storage_offset()
+        with in_kernel_invocation_manager(fake_mode):
+            meta = base
+            if meta is None:
+                meta = torch.empty_strided(sizes, strides, dtype=like.dtype, device="meta")
+            if base is not None or not (isinstance(offset, int) and offset == 0):
+                meta = meta.as_strided(sizes, strides, offset)
+        return FakeTensor(fake_mode, meta, like.device)
+
+    with _disable_current_modes(), no_python_dispatcher(), torch.no_grad():
+        yield fake_like
 
 
 def was_written(tensors: Sequence[Tensor]) -> bool:

@@ -11,10 +11,10 @@ from typing import Any
 from unittest import mock
 
 import torch
-from torch._dynamo import config
+from torch._dynamo import config, eval_frame
 from torch._dynamo.symbolic_convert import InstructionTranslator
 from torch._dynamo.variables import builder
-from torch.fx.experimental.symbolic_shapes import DimDynamic
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
 # It is given the tracer of a frame, and gives the context in which that runs.
 Surround = Callable[[Any], AbstractContextManager[object]]
@@ -73,3 +73,25 @@ def sizes_chosen_by(choose: Callable[[str, torch.Tensor], Sequence[str | None]])
 
     with mock.patch.object(builder, "_automatic_dynamic", chosen):
         yield
+
+
+@contextlib.contextmanager
+def integers_named_by(name_of: Callable[[str], str | None]) -> Iterator[None]:
+    """Equal integers share a symbol if their sources get the same name."""
+    create = ShapeEnv.create_unspecified_symbol
+    symbols: dict[tuple[object, ...], Any] = {}
+
+    def shared(shapes: ShapeEnv, value: Any, source: Any, *args: Any, **kwargs: Any) -> Any:
+        if type(value) is not int or (name := name_of(source.name)) is None:
+            return create(shapes, value, source, *args, **kwargs)
+        if (key := (id(shapes), name, value)) not in symbols:
+            symbols[key] = create(shapes, value, source, *args, **kwargs)
+        return symbols[key]
+
+    with mock.patch.object(ShapeEnv, "create_unspecified_symbol", shared):
+        yield
+
+
+def backend_of(tracer: Any) -> object:
+    backend = eval_frame.innermost_backend(tracer.output.compiler_fn)
+    return getattr(backend, "compiler_fn", backend)

@@ -41,6 +41,7 @@ from thunder.backend.capture import (
     streams,
     training,
     uninitialized,
+    varying,  # noqa: F401  (it must be in place before Dynamo traces a frame for us)
 )
 from thunder.backend.capture.attention import attention_priority, guard_sizes_of_attention
 from thunder.backend.capture.input_views import view_inputs_themselves

@@ -1,6 +1,7 @@
 """Shows a graph's traces to the user's fusion executors and transforms as it compiles."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 
 from thunder import _C
@@ -62,12 +63,7 @@ def apply_fusion_executors(graph: _TransformedGraph) -> None:
 def apply_transforms(graph: _TransformedGraph) -> dict[str, Any]:
     """Lets its transforms edit the graph, and gives what they ask of the runtime."""
     editors: list[_Editor] = [
-        (
-            each,
-            lambda trace, each=each: each.transform_trace_post_optimization(
-                trace, executors_list=graph.executors
-            ),
-        )  # type: ignore[misc]
+        (each, partial(each.transform_trace_post_optimization, executors_list=graph.executors))
         for each in overriding(graph.options.transforms, "transform_trace_post_optimization")
     ]
     if editors:

@@ -100,7 +100,7 @@ class EditImporter(Importer):
         """The program holds a real tensor, so that it sees what is later written to it."""
         if isinstance(tensor, FakeTensor) and tensor.constant is None:
             raise ValueError("a tensor is none of the trace's variables")
-        real = tensor.constant if isinstance(tensor, FakeTensor) else tensor
+        real: Any = tensor.constant if isinstance(tensor, FakeTensor) else tensor
 
         def constant() -> list[torch.Tensor]:
             return [real]
@@ -113,9 +113,9 @@ class EditImporter(Importer):
         """While it is active, each of ATen's operators that runs on examples is written."""
 
         def write(op: Any, args: Any, kwargs: Any, result: Any) -> None:
-            meanings = self.meaning_of((args, kwargs))
+            operands, named = self.meaning_of((args, kwargs))
             if not is_integer(result) or not self.out.known_size(result):
-                self._note(result, self._import_operator(self._node, op, *meanings, result))
+                self._note(result, self._import_operator(self._node, op, operands, named, result))
 
         return _Importing(write)
 

@@ -46,7 +46,7 @@ def _results(number: int, tensors: list[Tensor], sizes: list[Any]) -> list[Tenso
     assert half
     examples = Examples(call.fake_mode)
     examples.bind(half.inputs, tensors[1:] if call.forward else [*tensors, *sizes])
-    return [*map(examples.of, half.outputs), torch.empty(0)]
+    return [*examples.of(half.outputs), torch.empty(0)]
 
 
 def _traced(call: _Call, leaves: Sequence[Any]) -> list[Tensor]:
@@ -73,7 +73,8 @@ class _Differentiable(torch.autograd.Function):
         template = ctx.call.template = ctx.joint(seeds)
         found = iter(_traced(_Call(template, ctx.call.fake_mode, ctx.call), [ctx.link, *given]))
         gradients = [next(found) if has else None for has in template.has_gradient]
-        return None, None, *gradients, *[None] * (ctx.count - len(gradients))
+        of_sizes: list[None] = [None] * (ctx.count - len(gradients))
+        return None, None, *gradients, *of_sizes
 
 
 class JointUntraceable(Exception):

@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor
 from torch.fx import Node
 
-from thunder._torch.nested import fake_like
+from thunder._torch.nested import making_fakes
 from thunder._torch.tensors import storage_key
 from thunder.backend.blocks.template import Half
 
@@ -27,20 +27,18 @@ class Examples:
             if isinstance(value, Tensor):
                 self._bases.setdefault(storage_key(node.meta["val"]), value)
 
-    def _own(self, value: Any) -> Any:
-        if not isinstance(value, Tensor):
-            return value
-        own = fake_like(value, self._fake_mode, self._bases.get(key := storage_key(value)))
-        self._bases.setdefault(key, own)
-        return own
+    def of(self, nodes: Sequence[Node]) -> list[Any]:
+        def own(value: Any) -> Any:
+            if isinstance(value, tuple | list):
+                return type(value)(map(own, value))
+            if not isinstance(value, Tensor):
+                return value
+            made = fake_like(value, self._bases.get(key := storage_key(value)))
+            self._bases.setdefault(key, made)
+            return made
 
-    def of(self, node: Node) -> Any:
-        value = node.meta["val"]
-        return (
-            type(value)(map(self._own, value))
-            if isinstance(value, tuple | list)
-            else self._own(value)
-        )
+        with making_fakes(self._fake_mode) as fake_like:
+            return [own(node.meta.get("val")) for node in nodes]
 
 
 class Copy:
@@ -56,20 +54,20 @@ class Copy:
         self._examples.bind(half.inputs, [node.meta["val"] for node in inputs])
         self._examples.bind(half.outputs, call.meta["val"][: len(half.outputs)])
         with call.graph.inserting_before(call):
-            for node in half.nodes:
-                self._copies[node] = self._copied(node, call)
+            for node, example in zip(half.nodes, self._examples.of(half.nodes), strict=True):
+                self._copies[node] = self._copied(node, example, call)
         for item in list(call.users):
             if (at := item.args[1]) < len(half.outputs):  # type: ignore[operator]
                 item.replace_all_uses_with(self._copies[half.outputs[at]])  # type: ignore[index]
 
-    def _copied(self, node: Node, call: Node) -> Node:
+    def _copied(self, node: Node, example: Any, call: Node) -> Node:
         copy = call.graph.node_copy(node, self._copies.__getitem__)
         if node.op == "get_attr":
             copy.target = f"_block{self._number}{node.target}"
             constant = getattr(node.graph.owning_module, str(node.target))
             setattr(call.graph.owning_module, copy.target, constant)
         if "val" in node.meta:
-            copy.meta["val"] = self._examples.of(node)
+            copy.meta["val"] = example
         if "seq_nr" in node.meta:
             copy.meta["seq_nr"] += self._number * _NUMBERS_PER_COPY
         if tag := call.meta.get("partitioner_tag"):

@@ -46,7 +46,7 @@ def spelled(node: Node, on_operand: Callable[[Node], object]) -> Hashable:
     return spell((node.args, node.kwargs))  # type: ignore[no-any-return]
 
 
-def _identity(value: object) -> Hashable:
+def _identity(value: object) -> object:
     return value if isinstance(value, torch.device) else (type(value), id(value))
 
 

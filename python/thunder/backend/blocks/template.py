@@ -137,7 +137,7 @@ class _Tracing:
         self.has_gradient: list[bool] = []
         self.in_forward: set[Node] = set()
 
-    def run(self, leaves: Sequence[Any], seeds: Sequence[Tensor | None]) -> list[Tensor]:
+    def run(self, leaves: Sequence[Any], seeds: Sequence[Tensor | None]) -> list[Any]:
         with nested.functional() as has_effects, traceback.preserve_node_meta():
             given = list(map(nested.to_fun, leaves))
             tensors = [each for each in given if isinstance(each, Tensor)]
@@ -176,21 +176,22 @@ def trace(
     def blank(value: Any) -> Any:
         if not isinstance(value, Tensor):
             return value
-        return nested.fake_like(value, setting.fake_mode).requires_grad_(value.requires_grad)
+        return fake_like(value, None).requires_grad_(value.requires_grad)
 
     def run(*given: Any) -> list[Tensor]:
         rest = iter(given[len(leaves) :])
         return tracing.run(given[: len(leaves)], [x if x is None else next(rest) for x in seeds])
 
     with nested.apart(setting.fake_mode):
-        blanks = [blank(value) for value in (*leaves, *seeds) if value is not None]
+        with nested.making_fakes(setting.fake_mode) as fake_like:
+            blanks = [blank(value) for value in (*leaves, *seeds) if value is not None]
         module = nested.make_fx(run, uninitialized.decompositions())(*blanks)
     nested.copy_fwd_metadata_to_bw_nodes(module)
     module.graph.eliminate_dead_code()
     _check(module.graph)
     placeholders = module.graph.find_nodes(op="placeholder")
     calls = [node for node in module.graph.nodes if node.op in ("call_function", "get_attr")]
-    results, count = list(module.graph.output_node().args[0]), len(block.outputs)
+    results, count = tree_leaves(module.graph.output_node().args), len(block.outputs)
     early = [node for node in calls if node in tracing.in_forward]
     late = [node for node in calls if node not in tracing.in_forward]
     forward = Half(placeholders[: len(leaves)], early, results[:count])

@@ -190,7 +190,7 @@ class Symbol(symbol.Symbol):
         if key not in self._overloads:
             self._overloads[key] = self._define(*key)
         results = iter(tree_leaves(self._overloads[key](*args, **kwargs)))
-        tensors = [x if x is None else next(results) for x in examples]
+        tensors: list[Any] = [x if x is None else next(results) for x in examples]
         pairs = zip(tensors, examples, strict=True)
         return tree_unflatten([x.item() if number_type(it) else x for x, it in pairs], structure)
 

@@ -175,7 +175,7 @@ class BoundSymbol:
         swaps = {variableify(old): new for old, new in swap_map.items()}
 
         def swap(leaf: Any) -> Any:
-            seen = set()
+            seen: set[object] = set()
             while isinstance(leaf, Proxy) and Variable(leaf) in swaps.keys() - seen:
                 seen.add(Variable(leaf))
                 leaf = swaps[Variable(leaf)]

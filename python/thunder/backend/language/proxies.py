@@ -62,7 +62,8 @@ class Proxy:
     __and__, __rand__ = _both_ways(operator.and_)
     __or__, __ror__ = _both_ways(operator.or_)
     __xor__, __rxor__ = _both_ways(operator.xor)
-    __neg__, __invert__, __abs__ = map(_forward, (operator.neg, operator.invert, operator.abs))
+    __neg__, __invert__ = _forward(operator.neg), _forward(operator.invert)
+    __abs__ = _forward(operator.abs)
     __lt__, __le__ = _forward(operator.lt), _forward(operator.le)
     __gt__, __ge__ = _forward(operator.gt), _forward(operator.ge)
 
@@ -117,7 +118,8 @@ def _callable_kind(kind: type) -> Any:
 
 def _also_callable(number: Any) -> Any:
     parts = (number.node,) if isinstance(number, torch.SymInt) else (number,)
-    both = _callable_kind(type(number))(*parts, *([number.symbols] if type(number) is Size else []))
+    kind: type = type(number)
+    both = _callable_kind(kind)(*parts, *([number.symbols] if kind is Size else []))
     both.plain = number
     return both
 

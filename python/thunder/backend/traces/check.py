@@ -16,7 +16,7 @@ from thunder.backend.language.proxies import (
 )
 from thunder.backend.language.sizes import as_number
 from thunder.backend.language.symbol import Symbol
-from thunder.backend.traces.trace import TraceCtx
+from thunder.backend.traces.trace import StageTrace, TraceCtx
 from thunder.importer.symbols import expression_of
 
 
@@ -71,7 +71,8 @@ def check_lines(trace: TraceCtx, author: object = None, *, minds_dels: bool = Tr
             raise fail(f"its sym is {bsym.sym!r}, which is no Symbol", at)
     if not all(isinstance(proxy, Proxy) for proxy in trace.args):
         raise ill_formed("each of its inputs must be a proxy", author)
-    defined, deleted = {proxy.name for proxy in trace.args}, set()
+    defined = {proxy.name for proxy in trace.args}
+    deleted: set[str] = set()
     for at, bsym in enumerate(lines):
         read = {proxy.name for proxy in bsym.flat_proxy_args}
         if bsym.sym.name == "unpack_trivial" or (bsym.sym.name == "python_del" and not minds_dels):
@@ -110,7 +111,7 @@ def accept(result: object, given: TraceCtx, author: object) -> TraceCtx:
         raise TraceError(f"{author!r} must return a trace; got {type(result).__name__}")
     if result.view not in (None, given.view):
         raise TraceError(f"{author!r} returned the trace of another graph or stage")
-    if result.view is result:
+    if isinstance(result, StageTrace):
         return result.editable()
     if not result.is_edited:
         return result

@@ -26,7 +26,8 @@ class VISIT_TYPE(enum.Enum):
 
 
 def _recorded(trace: TraceCtx, calls: Callable[[], Any]) -> tuple[Any, list[BoundSymbol]]:
-    trace.push_scope(lines := [])
+    lines: list[BoundSymbol] = []
+    trace.push_scope(lines)
     try:
         with tracectx(trace):
             return calls(), lines

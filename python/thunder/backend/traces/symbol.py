@@ -72,7 +72,7 @@ class PrintedLine(BoundSymbol):
         return dict(self._arguments[1])
 
     @property
-    def output(self) -> Proxy | tuple[Proxy, ...] | None:  # type: ignore[override]
+    def output(self) -> Proxy | tuple[Proxy, ...] | None:
         outputs = self.flat_proxy_outs
         return outputs[0] if len(outputs) == 1 and not self.sym.is_fusion else outputs or None
 

@@ -345,7 +345,7 @@ class StageTrace(TraceCtx):
             return ReadOnlyLines(map(SymbolReader(self.graph, self.symbols).read, own))
 
     @functools.cached_property
-    def subgraphs(self) -> dict[str, list[BoundSymbol]]:  # type: ignore[override]
+    def subgraphs(self) -> dict[str, list[BoundSymbol]]:
         with tracectx(None):
             return {
                 each["name"]: ReadOnlyLines(map(SymbolReader(self.graph).read, each["members"]))

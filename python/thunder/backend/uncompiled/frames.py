@@ -31,6 +31,10 @@ def watched(backend: _Backend) -> _Backend:
     return backend
 
 
+def is_watched(backend: object) -> bool:
+    return hasattr(backend, "_thunder_watched")
+
+
 def _cause_of(error: BaseException) -> str:
     if not isinstance(error, skips.CANNOT_CAPTURE):
         inner = getattr(error, "inner_exception", error)
@@ -104,4 +108,4 @@ def _explain(skip: skips.Skip) -> bool:
     return False
 
 
-skips.listen(lambda backend: hasattr(backend, "_thunder_watched"), _describe, _explain)
+skips.listen(is_watched, _describe, _explain)

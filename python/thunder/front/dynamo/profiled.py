@@ -29,7 +29,7 @@ class ProfileStats:
         return self.gm.forward(*inputs)
 
 
-def _described(value: Any) -> Hashable:
+def _described(value: Any) -> object:
     if isinstance(value, torch.Tensor):
         return tuple(value.shape), value.stride(), value.dtype, value.device, value.requires_grad
     return value if isinstance(value, int | float) else type(value)

@@ -27,10 +27,10 @@ from thunder.backend.compile_options import CAPTURE_OPTIONS, reuses_blocks
 from thunder.backend.uncompiled.calls import explain_call
 from thunder.backend.uncompiled.notices import Notices, running_notices
 from thunder.front.jit.hooks import SEES_HOOKS, guard_global_hooks
+from thunder.front.jit.layers.hook import unlike_layers
 from thunder.front.jit.logits import returns_logits, without_training_logits
 from thunder.front.jit.options import CACHE_OPTIONS, CompileData
 from thunder.front.jit.statistics import CallRecord, CompileStats, Subgraph
-from thunder.front.jit.tracing import Tracing, running_tracing
 from thunder.front.repro.files import Folder
 from thunder.front.repro.record import GraphRecord
 
@@ -83,7 +83,7 @@ class Cache:
         self._failed_guards: deque[GuardFail] = deque(maxlen=1)
         self._has_warned_of_recompiles = False
         self._is_dynamic = data.is_dynamic
-        self._tracing = Tracing(data.is_dynamic, reuses_blocks(self._options))
+        self._unlike_layers: set[type] | None = set() if reuses_blocks(self._options) else None
         self._patch_for_model = patch_for(getattr(data.fn, "__self__", data.fn))
 
     def jit(self, fn: Callable[..., Any]) -> Callable[..., Any]:
@@ -121,7 +121,7 @@ class Cache:
         self, captured: Callable[..., Any], record: CallRecord, args: Any, kwargs: Any
     ) -> Any:
         call_token, notices_token = _running_call.set(record), running_notices.set(self.notices)
-        tracing_token = running_tracing.set(self._tracing)
+        layers_token = unlike_layers.set(self._unlike_layers)
         restore_dynamo = _patch_for_symbols() if self._is_dynamic else _patch_for_constants()
         restore_symbols = separate_symbols() if self._is_dynamic else None
         restore_for_model = self._patch_for_model and self._patch_for_model()
@@ -135,7 +135,7 @@ class Cache:
             if restore_symbols:
                 restore_symbols()
             restore_dynamo()
-            running_tracing.reset(tracing_token)
+            unlike_layers.reset(layers_token)
             running_notices.reset(notices_token)
             _running_call.reset(call_token)
         if record.is_miss:

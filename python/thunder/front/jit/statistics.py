@@ -12,7 +12,7 @@ from thunder.backend.capture.inputs import variable_names
 from thunder.backend.compile_options import CompileOptions
 from thunder.backend.graphs import CompiledGraph, stages
 from thunder.backend.traces.prologue import Prologue
-from thunder.backend.traces.trace import TraceCtx
+from thunder.backend.traces.trace import StageTrace, TraceCtx
 from thunder.backend.uncompiled.calls import graphs_run
 from thunder.front.entry_point import GraphCompiler
 from thunder.front.jit.options import CompileData
@@ -46,7 +46,7 @@ class Subgraph:
 
 
 def _traces_of(graph: CompiledGraph | None) -> list[TraceCtx]:
-    return [TraceCtx(graph, stage) for stage in stages()] if graph else []
+    return [StageTrace(graph, stage) for stage in stages()] if graph else []
 
 
 class CallRecord:

@@ -47,7 +47,7 @@ def _value_of(bsym: BoundSymbol, known: dict[str, torch.Tensor]) -> torch.Tensor
 
 
 class ConstantFolding(Transform):
-    """Replaces each tensor that comes only from `torch.tensor`, `ones` and the like by its value."""
+    """Replaces each tensor that comes only from such as `torch.ones` by its value."""
 
     def transform_traces_pre_prologue(
         self, prologue_trace: Any, computation_trace: Any, epilogue_trace: Any, **kwargs: Any

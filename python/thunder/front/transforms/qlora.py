@@ -20,7 +20,8 @@ def _add_adapter(layer: Any, args: Any, kwargs: Any, result: Tensor) -> Tensor:
     x = F.dropout(
         args[0] if args else next(iter(kwargs.values())), layer.lora_dropout, layer.training
     )
-    return result + F.linear(F.linear(x, layer.lora_a), layer.lora_b) * layer.lora_scaling
+    scaling: float = layer.lora_scaling
+    return result + F.linear(F.linear(x, layer.lora_a), layer.lora_b) * scaling
 
 
 class LORATransform(Transform):
@@ -80,9 +81,13 @@ class LORATransform(Transform):
     def _adapt(self, layer: Any) -> None:
         like = layer.scales if isinstance(layer, Int4Linear) else layer.weight
         # They are small, so they get their values even if the layer has none yet.
-        kind = {"dtype": like.dtype, "device": "cpu" if like.is_meta else like.device}
-        layer.lora_a = nn.Parameter(torch.empty(self.r, layer.in_features, **kind))
-        layer.lora_b = nn.Parameter(torch.zeros(layer.out_features, self.r, **kind))
+        dtype, device = like.dtype, "cpu" if like.is_meta else like.device
+        layer.lora_a = nn.Parameter(
+            torch.empty(self.r, layer.in_features, dtype=dtype, device=device)
+        )
+        layer.lora_b = nn.Parameter(
+            torch.zeros(layer.out_features, self.r, dtype=dtype, device=device)
+        )
         nn.init.kaiming_uniform_(layer.lora_a, a=math.sqrt(5))
         layer.lora_scaling, layer.lora_dropout = self.lora_alpha / self.r, self.lora_dropout
         if not self.merged:

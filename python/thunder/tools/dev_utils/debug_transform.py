@@ -6,7 +6,7 @@ from typing import Any
 
 from thunder.backend.graphs import CompiledGraph, stages
 from thunder.backend.traces.symbol import BoundSymbol, PrintedLine
-from thunder.backend.traces.trace import TraceCtx
+from thunder.backend.traces.trace import StageTrace
 from thunder.backend.transform import Transform
 from thunder.front.add_transform import add_transform
 
@@ -29,7 +29,7 @@ class _Observer:
         self._pre, self._post = pre, post
         self._notes = graph.notes
         self._lines: defaultdict[str, list[BoundSymbol]] = defaultdict(list)
-        for bsym in _steps(TraceCtx(graph, stages()[-1]).bound_symbols):
+        for bsym in _steps(StageTrace(graph, stages()[-1]).bound_symbols):
             self._lines[bsym.step].append(bsym)
 
     def __call__(

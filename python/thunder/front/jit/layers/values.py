@@ -88,8 +88,8 @@ class Values:
     def node_for(self, description: Description, own: dict[str, Node]) -> Node:
         kind, which = description
         if kind == "number":
-            return self.nodes[which]  # type: ignore[no-any-return]
-        return own[which] if kind == "own" else which  # type: ignore[no-any-return]
+            return self.nodes[which]
+        return own[which] if kind == "own" else which
 
     def build(self, description: Description, own: dict[str, Node]) -> Variable:
         kind, which = description

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from torch import nn
-
 from thunder._torch import variables as dynamo
+from thunder._torch.modules import child_table
 from thunder._torch.variables import Variable
 from thunder.backend.blocks.signature import ambient_state
 from thunder.front.jit.layers.changes import Assignments, Reach, has_changed
@@ -120,14 +119,15 @@ class Watcher:
         """The source of a module that is one of several of its class in a container."""
         if type(callee) is not dynamo.UnspecializedNNModuleVariable:
             return None
-        root, kind = dynamo.bare(callee.source), type(callee.value)
+        module: Any = callee.value
+        root, kind = dynamo.bare(callee.source), type(module)
         if not isinstance(root, dynamo.DictGetItemSource) or not self._output.is_root_tracer():
             return None
         if kind in self._refused or not isinstance(root.index, str):
             return None
         siblings = self._output.resolve_source_value(root.base).values()
         is_repeated = sum(type(each) is kind for each in siblings) >= _FEWEST_LAYERS
-        return root if is_repeated and any(True for _ in nn.Module.children(callee.value)) else None
+        return root if is_repeated and child_table(module) else None
 
     def _records_for(
         self, values: Values, layer: Variable, args: list[Any], kwargs: dict[str, Any]
@@ -147,11 +147,10 @@ class Watcher:
         except Unrepeatable as obstacle:
             log.info("%s is traced on its own: %s", values.root.name, obstacle)
             return plain(tracer, layer, args, kwargs)
-        for known in records:
-            if known.is_usable and known.record.fits(outline):
-                if (stamp := Stamp(known.record, values)).has_like_tensors():
-                    running = _Running(values, known.reach, known.assignments)
-                    return self._stamp(stamp, running, type(layer.value))
+        for known in (each for each in records if each.is_usable and each.record.fits(outline)):
+            if (stamp := Stamp(known.record, values)).has_like_tensors():
+                running = _Running(values, known.reach, known.assignments)
+                return self._stamp(stamp, running, type(layer.value))
         reach = Reach(values, outline, list(self._changed.values()))
         recorder, assignments = Recorder(values, outline), Assignments(self._output.side_effects)
         try:
