@@ -39,6 +39,8 @@ WATCHED_SOURCES = f"""
     torch._dynamo.convert_frame.CatchErrorsWrapper torch._dynamo.convert_frame.ConvertFrame
     torch._dynamo.convert_frame.ConvertFrameAssert
     torch.fx.experimental.symbolic_shapes.ShapeEnvSettings
+    torch._dynamo.side_effects.SideEffects torch._dynamo.variables.lazy
+    torch._dynamo.variables.builder.VariableBuilder.wrap_symfloat
 """.split()
 
 # For the attributes that the package reads from objects: whose they are.

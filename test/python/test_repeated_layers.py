@@ -314,6 +314,14 @@ def keeps(layer, x):
     return layer.mix(x)
 
 
+def compares_itself(layer, x):
+    return layer.mix(x) * (2 if layer is layer.shared.special[0] else 1)
+
+
+def looks_itself_up(layer, x):
+    return layer.mix(x) * (2 if layer in layer.shared.special else 1)
+
+
 def nothing(*_):
     pass
 
@@ -338,6 +346,7 @@ def rescale(model, number):
     ("inside", "between"),
     [
         *[(inside, nothing) for inside in (counts, collects, draws, keeps)],
+        *[(inside, nothing) for inside in (compares_itself, looks_itself_up)],
         (reads_count, count_up),
         (reads_list, fill_a_new_list),
         (Layer.mix, rescale),
@@ -348,11 +357,12 @@ def test_state_that_changes_from_layer_to_layer(heard, inside, between):
         def __init__(self):
             super().__init__(type("Inner", (Layer,), {"forward": inside}))
             self.shared = Shared()
+            self.shared.special = [self.layers[4]]
             for layer in self.layers:
                 layer.shared = self.shared
 
         def forward(self, x):
-            for number, layer in enumerate(self.layers):
+            for number, layer in enumerate(list(self.layers[:5])):
                 between(self, number)
                 x = layer(x)
             return x
@@ -360,7 +370,8 @@ def test_state_that_changes_from_layer_to_layer(heard, inside, between):
     def outcome(model, run):
         random.seed(0)
         result = run(normal(3, 8))
-        return result, vars(model.shared), [getattr(each, "last", 0) for each in model.layers]
+        kept = [getattr(each, "last", 0) for each in model.layers]
+        return result, model.shared.count, model.shared.seen, kept
 
     ours, eagers = Stateful(), Stateful()
     with torch.no_grad(), thunder.record_graphs() as graphs:

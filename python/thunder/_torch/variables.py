@@ -2,16 +2,16 @@
 
 import contextlib
 import dataclasses
+import dis
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 from unittest import mock
 
-from torch._dynamo.exc import RestartAnalysis
-from torch._dynamo.guards import install_guard
+from torch._dynamo.exc import RestartAnalysis, Unsupported
 from torch._dynamo.side_effects import SideEffects
 from torch._dynamo.source import DictGetItemSource, NNModuleSource
-from torch._dynamo.symbolic_convert import InstructionTranslatorBase
+from torch._dynamo.symbolic_convert import InliningInstructionTranslator, InstructionTranslatorBase
 from torch._dynamo.utils import get_fake_value, set_example_value
 from torch._dynamo.variables import (
     ConstantVariable,
@@ -34,10 +34,17 @@ from torch.fx import Node, Proxy
 
 Variable = Any
 
+_COMPARING = {"IS_OP", "COMPARE_OP", "CONTAINS_OP", "BINARY_SUBSCR", "BINARY_OP"} & {*dis.opmap}
+
 
 def is_made_by_frame(variable: Variable) -> bool:
     """Unlike an object that was there before the call."""
     return isinstance(variable.mutation_type, ValueMutationNew | AttributeMutationNew)
+
+
+def value_of(variable: Variable) -> object:
+    """The object that it stands for, if there is one. Asking adds no guard."""
+    return vars(variable).get("value") if variable.is_realized() else variable.peek_value()
 
 
 def bare(source: Any) -> Any:
@@ -88,6 +95,7 @@ def observed(
     *,
     call: Callable[..., None],
     reads: Callable[[Variable, Variable], None],
+    compares: Callable[[Variable, Variable], None],
     makes: Callable[[MutationType], None],
     changes: Callable[[Variable], None],
 ) -> Iterator[None]:
@@ -108,6 +116,18 @@ def observed(
         finally:
             reads(owner.unwrap(), value)
 
+    def comparing(handler: Callable[..., None]) -> Callable[..., None]:
+        def handle(tracer: Any, instruction: object) -> None:
+            compares(tracer.stack[-2].unwrap(), tracer.stack[-1].unwrap())
+            handler(tracer, instruction)
+
+        return handle
+
+    inliner: Any = InliningInstructionTranslator
+    handlers = list(inliner.dispatch_table)
+    for code in map(dis.opmap.__getitem__, _COMPARING):
+        handlers[code] = comparing(handlers[code])
+
     def make_mutable(self: MutationType, *args: Any) -> None:
         make(self, *args)
         makes(self)
@@ -119,6 +139,7 @@ def observed(
     with (
         mock.patch.object(base, "call_function", call_function),
         mock.patch.object(base, "_load_attr", load_attribute),
+        mock.patch.object(inliner, "dispatch_table", handlers),
         mock.patch.object(MutationType, "__init__", make_mutable),
         mock.patch.object(SideEffects, "check_allowed_side_effect", allow_change),
     ):

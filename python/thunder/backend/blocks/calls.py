@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch.fx import GraphModule, Node
+from torch.fx.node import has_side_effect
 
 from thunder._torch import nested
 from thunder._torch.fakes import detect_fake_mode
@@ -36,7 +37,8 @@ _calls: list[_Call] = []
 _library = torch.library.Library("thunder_blocks", "DEF")
 # Forward gives one more tensor, and backward takes that first, so that it keeps forward alive.
 _library.define("run(int call, Tensor[] tensors, SymInt[] sizes) -> Tensor[]")
-_run = torch.ops.thunder_blocks.run.default
+# A block may draw random numbers, so it stays even if nothing reads it.
+_run = has_side_effect(torch.ops.thunder_blocks.run.default)
 
 
 @torch.library.register_fake(_run, lib=_library)  # type: ignore[untyped-decorator]
@@ -163,6 +165,9 @@ def join_blocks(module: GraphModule) -> None:
         else:
             copies[call] = Copy(call.fake_mode, len(copies) + 1)
             copies[call].replace(node, [*tensors, *sizes], call.template.forward)
+    for node in reversed(nodes):
+        for each in (*node.users, node):
+            module.graph.erase_node(each)
     if nodes:
         log.info("%d blocks are joined", len(copies))
         module.graph.eliminate_dead_code()

@@ -43,6 +43,9 @@ class Reach:
         self._published = _reachable(effects, older)
         self._in_objects = _reachable(effects, self._objects)
 
+    def is_part(self, value: object) -> bool:
+        return id(value) in self._parts
+
     def includes(self, variable: Variable) -> bool:
         if not dynamo.is_made_by_frame(variable):
             return True
@@ -53,8 +56,7 @@ class Reach:
         """Whether a layer can get at it only through the methods of its arguments."""
         if dynamo.is_made_by_frame(variable):
             return id(variable.mutation_type) not in self._published
-        is_layers = id(getattr(variable, "value", None)) in self._parts
-        return _is_within(variable, self._objects) and not is_layers
+        return _is_within(variable, self._objects) and not self.is_part(dynamo.value_of(variable))
 
 
 class Assignments:

@@ -48,6 +48,7 @@ class Outline:
                     self._add(member)
         elif isinstance(value, torch.Tensor):
             # Its sizes are compared once Dynamo has chosen their symbols.
+            self.facts.append(value.is_leaf and value.grad is None)
             self._add(tuple(item for item in vars(value).items() if "dynamo" not in item[0]))
         elif isinstance(value, dict | list | tuple | set):
             self.facts.append(len(value))

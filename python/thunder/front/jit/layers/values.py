@@ -53,7 +53,11 @@ class Values:
 
     def describe(self, variable: Variable, *, arrives: bool = False) -> Description:
         """The nodes in a value that `arrives` from outside the layer's code get numbers."""
-        variable = variable.realize()
+        try:
+            variable = variable.realize()
+        except dynamo.Unsupported as error:
+            # That is no graph break as long as the layer leaves it alone.
+            raise Unrepeatable("Dynamo cannot read one of its arguments") from error
         kind = type(variable)
         if issubclass(kind, dynamo.ConstantVariable):
             return "constant", (type(variable.value), repr(variable.value), Box(variable.value))
@@ -65,6 +69,7 @@ class Values:
             return _SEQUENCES[kind], items
         if kind is dynamo.ConstDictVariable:
             self.containers.append(variable)
+            variable.install_dict_keys_match_guard()
             pairs = ((key.vt, item) for key, item in variable.items.items())
             return "dict", tuple(
                 (self.describe(key), self.describe(item, arrives=arrives)) for key, item in pairs

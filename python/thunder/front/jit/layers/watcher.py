@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from torch import nn
+
 from thunder._torch import variables as dynamo
 from thunder._torch.modules import child_table
 from thunder._torch.variables import Variable
@@ -22,6 +24,7 @@ log = logging.getLogger("thunder.layers")
 _FEWEST_LAYERS = 3
 # Of layers with the same class and arguments. Each is compared with all that follow.
 _MOST_RECORDS = 8
+_LOOKUPS = (id, hash, "get", "index", "count", "__contains__", "__getitem__")
 _Call = Callable[[Any, Variable, list[Variable], dict[str, Variable]], None]
 
 
@@ -52,6 +55,13 @@ class _Running:
     def holds(self, variable: Variable) -> bool:
         return any(variable is each for each in self.values.objects)
 
+    def check_comparison(self, *operands: Variable) -> None:
+        """Which module it is, as in `self is last` or `table[self]`, is in no outline."""
+        if not any(issubclass(type(each), dynamo.ConstantVariable) for each in operands):
+            values = map(dynamo.value_of, operands)
+            if any(isinstance(value, nn.Module) and self.reach.is_part(value) for value in values):
+                self.obstacle = "it asks which module it is"
+
 
 class Watcher:
     """`refused` holds the classes that a stamp has failed for, and outlives a restart."""
@@ -65,7 +75,11 @@ class Watcher:
 
     def watching(self) -> contextlib.AbstractContextManager[None]:
         return dynamo.observed(
-            call=self._call, reads=self._reads, makes=self._makes, changes=self._changes
+            call=self._call,
+            reads=self._reads,
+            compares=self._compares,
+            makes=self._makes,
+            changes=self._changes,
         )
 
     def _makes(self, mutation_type: object) -> None:
@@ -80,6 +94,10 @@ class Watcher:
                 running.obstacle = "a method of an argument reads what the layer has assigned"
         elif running.holds(owner):
             running.reads_objects |= not _is_method_of(running, value)
+
+    def _compares(self, left: Variable, right: Variable) -> None:
+        if (running := self._running) and not running.is_on_errand:
+            running.check_comparison(left, right)
 
     def _changes(self, variable: Variable) -> None:
         is_new = dynamo.is_made_by_frame(variable)
@@ -212,6 +230,8 @@ class Watcher:
                 callee, "get_nn_module_stack_source"
             )
             given = (each.unwrap() for each in (*args, *kwargs.values()))
+            if (getattr(callee, "name", None) or getattr(callee, "fn", None)) in _LOOKUPS:
+                running.check_comparison(*(each.unwrap() for each in args[:1]))
             if not is_inlined and any(map(running.holds, given)):
                 running.reads_objects |= getattr(callee, "fn", None) is not isinstance
             return plain(tracer, callee, args, kwargs)
