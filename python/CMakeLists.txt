@@ -1,8 +1,8 @@
 set(site ${PROJECT_BINARY_DIR}/python)
 
 Python_add_library(ThunderPython MODULE WITH_SOABI
-  binding/Autograd.cpp binding/Compiler.cpp binding/RunOptions.cpp binding/Runtime.cpp
-  binding/SavedPrograms.cpp binding/Traffic.cpp)
+  binding/Autograd.cpp binding/Compiler.cpp binding/Decoders.cpp binding/RunOptions.cpp
+  binding/Runtime.cpp binding/SavedPrograms.cpp binding/Traffic.cpp)
 target_link_libraries(ThunderPython PRIVATE ThunderCompiler ThunderRuntime Torch::Python)
 target_compile_options(ThunderPython PRIVATE ${THUNDER_RELATIVE_FILES})
 set_target_properties(ThunderPython PROPERTIES

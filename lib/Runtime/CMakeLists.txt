@@ -8,6 +8,9 @@ add_library(ThunderRuntime SHARED
   Cuda/CudaDriver.cpp
   Cuda/CudaModules.cpp
   Cuda/Draws.cpp
+  Decode/Decoder.cpp
+  Decode/KeyValueCache.cpp
+  Decode/Sampler.cpp
   Emulator/Emulator.cpp
   Emulator/EmulatorBlock.cpp
   Emulator/EmulatorFibers.cpp
@@ -43,7 +46,8 @@ add_library(ThunderRuntime SHARED
   Saved/Files.cpp
   Saved/Runner.cpp
   Saved/SavedProgram.cpp
-  Saved/Signature.cpp)
+  Saved/Signature.cpp
+  Saved/StorageTable.cpp)
 target_link_libraries(ThunderRuntime PUBLIC Torch::Cpu PRIVATE ThunderFormat ${CMAKE_DL_LIBS})
 find_path(XXHASH_INCLUDE_DIR xxhash.h HINTS ${PROJECT_SOURCE_DIR}/include REQUIRED)
 target_include_directories(ThunderRuntime SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})

@@ -247,5 +247,6 @@ PYBIND11_MODULE(_C, module) {
   thunder::binding::bindCompiler(module);
   thunder::binding::bindRuntime(module);
   thunder::binding::bindSavedPrograms(module);
+  thunder::binding::bindDecoders(module);
   thunder::binding::bindTraffic(module);
 }

@@ -1,13 +1,13 @@
 // Saved programs and their runners as Python classes.
 
 #include "Binding.h"
+#include "Errors.h"
 #include "Values.h"
 
 #include "thunder/Runtime/SavedProgram.h"
 
 #include <pybind11/stl.h>
 #include <pybind11/stl/filesystem.h>
-#include <torch/csrc/Exceptions.h>
 
 namespace py = pybind11;
 using namespace py::literals;
@@ -18,20 +18,8 @@ namespace {
 using runtime::Runner;
 using runtime::SavedProgram;
 
-/// Runs `action` without the GIL, and gives its errors the types that Python has for them.
-template <typename Action>
-auto translatingErrors(Action action) {
-  HANDLE_TH_ERRORS
-  try {
-    py::gil_scoped_release released;
-    return action();
-  } catch (const std::filesystem::filesystem_error &error) {
-    errno = error.code().value();
-    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
-    throw py::error_already_set();
-  }
-  END_HANDLE_TH_ERRORS_PYBIND
-}
+/// The context's length, the vocabulary's size and the stop tokens.
+using DecodingTuple = std::optional<std::tuple<int64_t, int64_t, std::vector<int64_t>>>;
 
 runtime::Weights toWeights(const py::dict &tensors) {
   runtime::Weights weights;
@@ -66,11 +54,20 @@ std::vector<py::bytes> programsOf(const SavedProgram &saved) {
 }
 
 SavedProgram assemble(const py::bytes &program, const py::dict &weights, std::string metadata,
-                      const std::vector<std::pair<py::bytes, py::dict>> &variants) {
+                      const std::vector<std::pair<py::bytes, py::dict>> &variants, const DecodingTuple &decoding) {
   SavedProgram saved{program, toWeights(weights), std::move(metadata)};
   for (const auto &[bytes, own] : variants)
     saved.variants.push_back({bytes, toWeights(own)});
+  if (decoding)
+    saved.decoding = {std::get<0>(*decoding), std::get<1>(*decoding), std::get<2>(*decoding)};
   return saved;
+}
+
+DecodingTuple decodingOf(const SavedProgram &saved) {
+  if (!saved.decoding)
+    return std::nullopt;
+  return std::tuple(saved.decoding->contextLength, saved.decoding->vocabularySize,
+                    saved.decoding->stopTokens);
 }
 
 py::list runWith(const Runner &runner, const py::list &inputs) {
@@ -91,7 +88,7 @@ std::vector<std::pair<std::string, std::string>> describeInputs(const Runner &ru
 
 void bindSavedPrograms(py::module_ &module) {
   py::class_<SavedProgram>(module, "SavedProgram")
-      .def(py::init(&assemble), "program"_a, "weights"_a, "metadata"_a, "variants"_a)
+      .def(py::init(&assemble), "program"_a, "weights"_a, "metadata"_a, "variants"_a, "decoding"_a = py::none())
       .def_static("load",
                   [](const std::filesystem::path &path, bool checksWeights) {
                     return translatingErrors(
@@ -104,10 +101,12 @@ void bindSavedPrograms(py::module_ &module) {
                   })
       .def("programs", programsOf)
       .def("weights", weightsOf)
+      .def("decoding", decodingOf)
       .def("save",
            [](const SavedProgram &saved, const std::filesystem::path &path) {
              translatingErrors([&] { saved.save(path); });
            })
+      .def_readwrite("reads_gaps", &SavedProgram::readsGaps)
       .def_readonly("metadata", &SavedProgram::metadata);
 
   py::class_<Runner>(module, "Runner")

@@ -97,12 +97,14 @@ def with_version_of(tensor: Any, owner: Any, /) -> Any:
 
 class SavedProgram:
     metadata: str
+    reads_gaps: bool
     def __init__(
         self,
         program: bytes,
         weights: dict[int, Any],
         metadata: str,
         variants: Sequence[tuple[bytes, dict[int, Any]]],
+        decoding: tuple[int, int, list[int]] | None = None,
     ) -> None: ...
     @staticmethod
     def load(path: str | os.PathLike[str], checks_weights: bool, /) -> SavedProgram: ...
@@ -112,7 +114,32 @@ class SavedProgram:
         """The general one, and then its variants."""
     def weights(self) -> list[dict[int, Any]]:
         """Those of each of `programs`."""
+    def decoding(self) -> tuple[int, int, list[int]] | None:
+        """A decoder's context length, vocabulary size and stop tokens."""
     def save(self, path: str | os.PathLike[str], /) -> None: ...
+
+class Decoder:
+    def __init__(self, saved: SavedProgram, /) -> None: ...
+
+class Generation:
+    def next(self) -> int | None: ...
+    def stop_reason(self) -> str | None: ...
+
+class Session:
+    def __init__(self, decoder: Decoder, /) -> None: ...
+    def generate(
+        self,
+        prompt: list[int],
+        max_tokens: int | None,
+        stop_tokens: list[int] | None,
+        temperature: float,
+        top_k: int | None,
+        top_p: float,
+        seed: int,
+    ) -> Generation: ...
+    def feed(self, prompt: list[int], /) -> Any: ...
+    def reset(self, kept: int, /) -> None: ...
+    def tokens(self) -> list[int]: ...
 
 class Runner:
     def __init__(self, saved: SavedProgram, /) -> None: ...

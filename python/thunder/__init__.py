@@ -52,6 +52,8 @@ _NAMES_BY_MODULE = {
     "backend.graphs": "CompiledGraph record_graphs stages",
     "tools.repro.minifier": "minify",
     "front.recipes.builtin": "compile",
+    "front.saved.decoder": "Decoder load_decoder",
+    "front.saved.decoder_export": "export_decoder",
     "front.saved.exporting": "export",
     "front.saved.program": "ExportedProgram load",
 }

@@ -1,3 +1,4 @@
+#include "Generate.h"
 #include "Inputs.h"
 #include "Npy.h"
 #include "Programs.h"
@@ -57,14 +58,19 @@ void present(const std::vector<c10::IValue> &outputs, const std::filesystem::pat
   }
 }
 
-void run(const Options &options) {
-  if (options.threads > 0)
-    at::set_num_threads(options.threads);
-  runtime::SavedProgram saved = openProgram(options);
+void describe(const runtime::Decoding &decoding) {
+  std::cout << "a decoder with a cache of " << decoding.contextLength << " tokens, a vocabulary of "
+            << decoding.vocabularySize << ", and the stop tokens ["
+            << c10::Join(", ", decoding.stopTokens) << "]\n";
+}
+
+void call(const runtime::SavedProgram &saved, const Options &options) {
   if (!options.savePath.empty())
     return saved.save(options.savePath);
   runtime::Runner runner(saved);
   if (options.describes) {
+    if (saved.decoding)
+      describe(*saved.decoding);
     for (const runtime::Input &input : runner.inputs())
       std::cout << input.name << ": " << input.type << "\n";
     return;
@@ -79,6 +85,16 @@ void run(const Options &options) {
     printTimes(saved, inputs, options.timedRuns);
 }
 
+bool run(const Options &options) {
+  if (options.threads > 0)
+    at::set_num_threads(options.threads);
+  runtime::SavedProgram saved = openProgram(options);
+  if (options.generates)
+    return generate(saved, options);
+  call(saved, options);
+  return true;
+}
+
 int fail(std::string_view message) {
   std::cerr << "thunder-run: error: " << message << "\n";
   return EXIT_FAILURE;
@@ -90,8 +106,9 @@ int fail(std::string_view message) {
 int main(int argc, char **argv) try {
   // So that a write past the limit on file sizes fails, and says why.
   std::signal(SIGXFSZ, SIG_IGN);
-  if (std::optional<thunder::run::Options> options = thunder::run::parseOptions(argc, argv))
-    thunder::run::run(*options);
+  std::optional<thunder::run::Options> options = thunder::run::parseOptions(argc, argv);
+  if (options && !thunder::run::run(*options))
+    return EXIT_FAILURE;
   return std::cout.flush() ? EXIT_SUCCESS : thunder::run::fail("cannot write the output");
 } catch (const c10::Error &error) {
   return thunder::run::fail(error.what_without_backtrace());

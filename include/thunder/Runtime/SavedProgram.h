@@ -6,11 +6,21 @@
 
 #include <filesystem>
 #include <map>
+#include <optional>
 
 namespace thunder::runtime {
 
 /// By their positions among a program's inputs. Those that share a storage go on sharing it.
 using Weights = std::map<size_t, at::Tensor>;
+
+/// What a program needs to be the step of a language model (`Decoder.h`).
+struct Decoding {
+  /// The most tokens that a session's cache holds.
+  int64_t contextLength;
+  int64_t vocabularySize;
+  /// Those that end a generation, unless it names others.
+  std::vector<int64_t> stopTokens = {};
+};
 
 /// It holds machine code, so it must be trusted like an executable. A failure of the file system is
 /// a `std::filesystem::filesystem_error`, and any other a `c10::Error`.
@@ -39,6 +49,10 @@ struct THUNDER_RUNTIME_API SavedProgram {
   };
   /// The first whose fixed sizes the inputs have runs in place of `program`.
   std::vector<Variant> variants = {};
+  std::optional<Decoding> decoding = {};
+  /// Whether the programs may read what lies between a weight's elements, as `as_strided` can. If
+  /// not, `save` leaves that out.
+  bool readsGaps = true;
 };
 
 /// A value that a caller has to supply.

@@ -15,7 +15,9 @@ static_assert(std::endian::native == std::endian::little);
 
 struct FileHeader {
   static constexpr std::string_view kMagic = "\x89THUNDER";
-  static constexpr uint64_t kVersion = 1;
+  static constexpr uint64_t kVersion = 2;
+  /// A file with no spread storage has this one, so that older releases open it.
+  static constexpr uint64_t kFirstVersion = 1;
   static constexpr uint64_t kPageBytes = 4096;
 
   uint64_t weightsOffset() const {

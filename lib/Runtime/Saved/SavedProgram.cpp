@@ -6,6 +6,7 @@
 #include "Files.h"
 #include "Runtime/Load/Loader.h"
 #include "Runtime/Memory/Pages.h"
+#include "StorageTable.h"
 
 #include "thunder/Runtime/Manifest_generated.h"
 
@@ -15,7 +16,6 @@
 namespace thunder::runtime {
 namespace {
 
-constexpr uint64_t kStorageAlignment = 64;
 constexpr size_t kCheckedAtOnce = 16 << 20;
 /// So few that they are still in the cache for the checksum.
 constexpr size_t kReadAtOnce = 256 << 10;
@@ -107,73 +107,6 @@ c10::Storage mapStorage(const FileImage &image, const FileHeader &header,
   return {c10::Storage::use_byte_size_t(), stored.size(), std::move(memory)};
 }
 
-at::Tensor mapWeight(const format::Weight &stored, const std::vector<c10::Storage> &storages) {
-  Geometry geometry(0);
-  auto sizes = elements(stored.sizes());
-  auto strides = elements(stored.strides());
-  geometry.sizes.clear();
-  geometry.strides.clear();
-  std::ranges::copy(sizes, std::back_inserter(geometry.sizes));
-  std::ranges::copy(strides, std::back_inserter(geometry.strides));
-  auto dtype = c10::scalarTypeToTypeMeta(loadDType(int64_t(stored.dtype())));
-  expectIntact(stored.storage() < storages.size() && sizes.size() == strides.size() &&
-                   stored.offset() >= 0 &&
-                   storageBytes(geometry.sizes, geometry.strides, stored.offset(),
-                                dtype.itemsize()) <= storages[stored.storage()].nbytes(),
-               "a weight lies outside its storage");
-  at::Tensor weight = tensorOver(storages[stored.storage()], geometry, dtype);
-  weight.unsafeGetTensorImpl()->set_storage_offset(stored.offset());
-  return weight;
-}
-
-format::DType storedDType(c10::ScalarType dtype) {
-  for (format::DType candidate : format::EnumValuesDType())
-    if (loadDType(int64_t(candidate)) == dtype)
-      return candidate;
-  TORCH_CHECK(false, "a weight of dtype ", dtype, " cannot be saved");
-}
-
-/// Lays out each storage once, however many weights and variants lie in it.
-class StorageTable {
-public:
-  explicit StorageTable(format::ManifestT &manifest) : places(manifest.storages) {}
-
-  std::vector<std::unique_ptr<format::WeightT>> describe(const Weights &weights) {
-    std::vector<std::unique_ptr<format::WeightT>> described;
-    for (const auto &[position, weight] : weights) {
-      TORCH_CHECK(isPlain(weight) && !hasLazyValues(weight) && !weight.is_conj() &&
-                      !weight.is_meta() && liesWithinStorage(weight),
-                  "the weight at position ", position, " is not a plain tensor with data");
-      format::WeightT &added = *described.emplace_back(std::make_unique<format::WeightT>());
-      added.parameter = position;
-      added.storage = numberOf(weight.storage());
-      added.dtype = storedDType(weight.scalar_type());
-      added.sizes = weight.sizes().vec();
-      added.strides = weight.strides().vec();
-      added.offset = weight.storage_offset();
-    }
-    return described;
-  }
-
-  /// In the manifest's order.
-  std::vector<c10::Storage> storages;
-
-private:
-  uint32_t numberOf(const c10::Storage &storage) {
-    auto [number, isNew] = numbers.try_emplace(storage.unsafeGetStorageImpl(), storages.size());
-    if (isNew) {
-      uint64_t end = places.empty() ? 0 : places.back().offset() + places.back().size();
-      places.emplace_back((end + kStorageAlignment - 1) / kStorageAlignment * kStorageAlignment,
-                          storage.nbytes());
-      storages.push_back(storage);
-    }
-    return number->second;
-  }
-
-  std::vector<format::Storage> &places;
-  std::map<const c10::StorageImpl *, uint32_t> numbers;
-};
-
 SavedProgram openSavedProgram(const std::filesystem::path &path, decltype(readImage) *imageOf,
                               bool checksWeights) try {
   c10::InferenceMode ordinaryTensors(false);
@@ -186,6 +119,8 @@ SavedProgram openSavedProgram(const std::filesystem::path &path, decltype(readIm
   std::vector<c10::Storage> storages;
   for (const format::Storage *storage : elements(manifest.storages()))
     storages.push_back(mapStorage(image, header, *storage));
+  for (const format::SpreadStorage *storage : elements(manifest.spread_storages()))
+    storages.push_back(spreadOut(*storage, storages));
   auto read = [&](const auto &stored) {
     SavedProgram::Variant variant{
         {reinterpret_cast<const char *>(stored.program()->data()), stored.program()->size()}};
@@ -198,6 +133,12 @@ SavedProgram openSavedProgram(const std::filesystem::path &path, decltype(readIm
                      flatbuffers::GetString(manifest.metadata())};
   for (const format::Variant *variant : elements(manifest.variants()))
     saved.variants.push_back(read(*variant));
+  saved.readsGaps = elements(manifest.spread_storages()).empty();
+  if (const format::Decoding *stored = manifest.decoding()) {
+    Decoding decoding{stored->context_length(), stored->vocabulary_size()};
+    std::ranges::copy(elements(stored->stop_tokens()), std::back_inserter(decoding.stopTokens));
+    saved.decoding = std::move(decoding);
+  }
   return saved;
 } catch (const c10::Error &error) {
   TORCH_CHECK(false, "cannot load ", path.string(), ": ", error.msg());
@@ -221,18 +162,24 @@ void SavedProgram::save(const std::filesystem::path &path) const {
   format::ManifestT manifest;
   manifest.program.assign(program.begin(), program.end());
   manifest.metadata = metadata;
-  StorageTable table(manifest);
+  StorageTable table(*this, manifest);
   manifest.weights = table.describe(weights);
   for (const Variant &variant : variants) {
     format::VariantT &added = *manifest.variants.emplace_back(std::make_unique<format::VariantT>());
     added.program.assign(variant.program.begin(), variant.program.end());
     added.weights = table.describe(variant.weights);
   }
+  if (decoding) {
+    manifest.decoding = std::make_unique<format::DecodingT>();
+    manifest.decoding->context_length = decoding->contextLength;
+    manifest.decoding->vocabulary_size = decoding->vocabularySize;
+    manifest.decoding->stop_tokens = decoding->stopTokens;
+  }
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(format::Manifest::Pack(builder, &manifest));
   std::string_view packed(reinterpret_cast<char *>(builder.GetBufferPointer()), builder.GetSize());
 
-  FileHeader header{.version = FileHeader::kVersion,
+  FileHeader header{.version = manifest.spread_storages.empty() ? FileHeader::kFirstVersion : FileHeader::kVersion,
                     .fileBytes = sizeof(FileHeader) + packed.size(),
                     .manifestBytes = packed.size(),
                     .manifestChecksum = Checksum().add(packed).value()};

@@ -24,14 +24,12 @@ Input::Kind kindOf(ParameterKind kind) {
   return kinds[size_t(kind)];
 }
 
-bool mayOverlap(const at::Tensor &a, const at::Tensor &b) {
-  auto span = [](const at::Tensor &tensor) {
-    auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
-    return std::pair(begin,
-                     begin + storageBytes(tensor.sizes(), tensor.strides(), 0, tensor.itemsize()));
-  };
-  return std::max(span(a).first, span(b).first) < std::min(span(a).second, span(b).second);
-}
+/// The addresses from an input's first element to past its last.
+struct Extent {
+  uintptr_t begin;
+  uintptr_t end;
+  size_t position;
+};
 
 } // namespace
 
@@ -169,12 +167,25 @@ void Signature::checkSizes(const Parameter &parameter, const c10::IValue &value,
 
 /// Tracing took the inputs to be apart, so a write to one would not show in the other.
 void Signature::checkOverlap(const std::vector<c10::IValue> &values) const {
-  for (size_t written = 0; written < size(); ++written)
-    for (size_t other = 0; parameters[written].isMutated && other < size(); ++other)
-      TORCH_CHECK_VALUE(other == written || (*this)[other].kind != Input::Kind::Tensor ||
-                            !mayOverlap(values[written].toTensor(), values[other].toTensor()),
-                        "the program writes to '", (*this)[written].name,
-                        "', which must not share memory with '", (*this)[other].name, "'");
+  if (std::ranges::none_of(parameters, &Parameter::isMutated))
+    return;
+  std::vector<Extent> extents;
+  extents.reserve(size());
+  for (size_t position = 0; position < size(); ++position)
+    if ((*this)[position].kind == Input::Kind::Tensor) {
+      const at::Tensor &tensor = values[position].toTensor();
+      auto begin = reinterpret_cast<uintptr_t>(tensor.const_data_ptr());
+      size_t bytes = storageBytes(tensor.sizes(), tensor.strides(), 0, tensor.itemsize());
+      extents.push_back({begin, begin + bytes, position});
+    }
+  for (const Extent &written : extents)
+    if (parameters[written.position].isMutated)
+      for (const Extent &other : extents)
+        TORCH_CHECK_VALUE(&other == &written || std::max(written.begin, other.begin) >=
+                                                    std::min(written.end, other.end),
+                          "the program writes to '", (*this)[written.position].name,
+                          "', which must not share memory with '", (*this)[other.position].name,
+                          "'");
 }
 
 bool Signature::hasFixedSizes(size_t position, const c10::IValue &value) const {

@@ -12,11 +12,13 @@ from torch.fx import GraphModule, Node
 from thunder import _C
 from thunder._torch import trees
 from thunder._torch.fakes import disable_inference_mode_for_fake_prop
+from thunder._torch.tensors import is_traceable_wrapper_subclass
 from thunder.front.saved.conditions import conditions_of
 from thunder.front.saved.examples import Examples
 from thunder.front.saved.functional import Functional, functionalize
 from thunder.front.saved.root import Root
 from thunder.front.saved.storages import overlap, view_id
+from thunder.front.saved.subclasses import unwrap
 from thunder.front.saved.writes import Assignment, add_writes, refuse_lost_sharing
 from thunder.importer.types import is_plain_tensor
 
@@ -92,7 +94,11 @@ def _sort_inputs(exported: torch.export.ExportedProgram, examples: Examples) -> 
                 exported.graph.erase_node(node)
             continue
         name = found.names[node.name] = (spec.target or node.name).removeprefix("model.")
-        if is_plain_tensor(weight := stored.get(spec.target or "")):
+        weight = stored.get(spec.target or "")
+        if node.users and is_traceable_wrapper_subclass(weight):
+            for inner, path, tensor in unwrap(node, weight):
+                found.names[inner.name], found.weights[inner.name] = f"{name}.{path}", tensor
+        elif is_plain_tensor(weight):
             found.weights[node.name] = weight.detach()
         elif node.users:
             raise _C.CompileError(f"cannot export {name!r}: it is not a plain tensor")

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from thunder import _C
@@ -11,6 +12,9 @@ from thunder.front.saved.storages import Packed, Weights, pack
 
 # How the runtime, and the checks at the start of a graph, refuse sizes.
 _REFUSAL = "the inputs have the wrong shape"
+
+# A decoder's context length, vocabulary size and stop tokens.
+Decoding = tuple[int, int, list[int]]
 
 
 class ExportedProgram:
@@ -26,7 +30,8 @@ class ExportedProgram:
         """Made when first needed, since a program for another machine can only be saved."""
         runner = _C.Runner(self._saved)
         # On a GPU, calls write to the runner's copies, and the host's are of no more use.
-        self._saved = assemble(self._saved.programs(), runner.weights(), self._saved.metadata)
+        saved = self._saved
+        self._saved = assemble(saved.programs(), runner.weights(), saved.metadata, saved.decoding())
         return runner
 
     @functools.cached_property
@@ -40,12 +45,19 @@ class ExportedProgram:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replaces `path` only once the new file is whole."""
-        _restore(*self._parts())._saved.save(path)
+        saved = _restore(*self._parts())._saved
+        saved.reads_gaps = any(self._read_beyond())
+        saved.save(path)
 
-    def _parts(self) -> tuple[list[bytes], Packed, str]:
-        programs, weights = self._saved.programs(), self._saved.weights()
-        read_beyond = self._call["python"].get("read_beyond") if self._call else None
-        return programs, pack(weights, read_beyond or weights), self._saved.metadata
+    def _read_beyond(self) -> Sequence[Collection[int]]:
+        """Each program's weights that need their whole storages: all, unless export has said."""
+        known = self._call["python"].get("read_beyond") if self._call else None
+        return known or self._saved.weights()
+
+    def _parts(self) -> tuple[list[bytes], Packed, str, Decoding | None]:
+        saved = self._saved
+        packed = pack(saved.weights(), self._read_beyond())
+        return saved.programs(), packed, saved.metadata, saved.decoding()
 
     def __copy__(self) -> "ExportedProgram":
         """It shares the state, as a module's shallow copy does."""
@@ -103,15 +115,19 @@ class ExportedProgram:
         return "<thunder.ExportedProgram>"
 
 
-def assemble(programs: list[bytes], weights: list[Weights], metadata: str) -> _C.SavedProgram:
+def assemble(programs: list[bytes], weights: list[Weights], metadata: str, decoding: Decoding | None = None) -> _C.SavedProgram:
     """The general program comes first, and then its variants."""
     general, *variants = zip(programs, weights, strict=True)
-    return _C.SavedProgram(*general, metadata, variants)
+    return _C.SavedProgram(*general, metadata, variants, decoding)
 
 
-def _restore(programs: list[bytes], packed: Packed, metadata: str) -> ExportedProgram:
+def _restore(programs: list[bytes], packed: Packed, metadata: str, decoding: Decoding | None = None) -> ExportedProgram:
     """Pickles name this function."""
-    return ExportedProgram(assemble(programs, packed.unpack(), metadata))
+    return ExportedProgram(assemble(programs, packed.unpack(), metadata, decoding))
+
+
+def open_saved(path: str | os.PathLike[str], check_weights: bool, mmap: bool) -> _C.SavedProgram:
+    return (_C.SavedProgram.map if mmap else _C.SavedProgram.load)(path, check_weights)
 
 
 def load(
@@ -122,8 +138,7 @@ def load(
     `check_weights=False` skips the weights' checksum. With `mmap=True` they are paged in as they
     are used, and the file must not be written to while the program lives.
     """
-    open_file = _C.SavedProgram.map if mmap else _C.SavedProgram.load
-    program = ExportedProgram(open_file(path, check_weights))
+    program = ExportedProgram(open_saved(path, check_weights, mmap))
     # Whether this machine can run it shows now, and not at the first call.
     _ = program.inputs
     return program

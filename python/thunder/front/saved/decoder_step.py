@@ -1,0 +1,88 @@
+"""One step of a Hugging Face language model, as a function of tensors alone.
+
+Only `export_decoder` imports this, since it needs `transformers`.
+"""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers import cache_utils
+
+from thunder import _C
+
+# Each keeps keys and values and nothing else, or nothing at all.
+_ATTENTION_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")
+
+
+class _LentLayer(cache_utils.StaticLayer):
+    """A layer's cache in tensors of `[tokens, heads, depth]`, which end with the step's tokens.
+
+    With the tokens outermost, the rows in use are contiguous, however many more a session has.
+    """
+
+    def __init__(self, rows: Sequence[Tensor], start: Tensor, length: int) -> None:
+        super().__init__(max_cache_len=length)
+        self.rows, self.cumulative_length, self.is_initialized = rows, start, True
+
+    def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> Any:
+        start = self.cumulative_length
+        positions = torch.arange(key_states.size(2), device=start.device) + start
+        for rows, states in zip(self.rows, (key_states, value_states), strict=True):
+            rows.index_copy_(0, positions, states[0].transpose(0, 1))
+        self.keys, self.values = (rows.transpose(0, 1)[None] for rows in self.rows)
+        return self.keys, self.values
+
+
+class DecoderStep(torch.nn.Module):
+    """Writes the cache's rows for `ids`, from row `start` on, and gives the next token's logits."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        parameters = inspect.signature(model.forward).parameters
+        keywords = [name for name in ("cache", "past_key_values") if name in parameters]
+        if not keywords:
+            raise self._refusal("its `forward` takes no cache of keys and values")
+        self._keyword = keywords[0]
+        self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
+        self._rows = self._probe()
+
+    def _refusal(self, cause: str) -> _C.CompileError:
+        return _C.CompileError(f"cannot export {type(self.model).__name__} as a decoder: {cause}")
+
+    def _logits(self, ids: Tensor, cache: cache_utils.Cache) -> Tensor:
+        output = self.model(
+            input_ids=ids,
+            use_cache=True,
+            return_dict=True,
+            **{self._keyword: cache},
+            **self._options,
+        )
+        logits: Tensor = output.logits
+        return logits[0, -1].float()
+
+    @torch.no_grad()
+    def _probe(self) -> list[list[Tensor]]:
+        """What each layer stores for one token. Running the model is surer than its config."""
+        cache = cache_utils.DynamicCache(config=self.model.config)
+        if others := {type(layer).__name__ for layer in cache.layers} - {*_ATTENTION_LAYERS}:
+            raise self._refusal(f"its cache holds more than keys and values, in a {min(others)}")
+        self._logits(torch.zeros(1, 1, dtype=torch.int64, device=self.model.device), cache)
+        stored = [(getattr(each, "keys", None), getattr(each, "values", None)) for each in cache.layers]
+        rows = [[part[0, :, 0] for part in pair if part is not None] for pair in stored]
+        if not any(rows):
+            raise self._refusal("it stores nothing in its cache")
+        return rows
+
+    def empty_cache(self, length: int) -> list[Tensor]:
+        return [row.new_zeros(length, *row.shape) for rows in self._rows for row in rows]
+
+    def forward(self, ids: Tensor, start: Tensor, cache: list[Tensor]) -> Tensor:
+        tensors, length = iter(cache), cache[0].size(0)
+        layers: list[Any] = [
+            _LentLayer([next(tensors) for _ in rows], start, length) for rows in self._rows
+        ]
+        return self._logits(ids, cache_utils.Cache(layers=layers))

@@ -1,0 +1,89 @@
+#include "Generate.h"
+
+#include "Npy.h"
+
+#include <chrono>
+#include <iomanip>
+#include <iostream>
+
+namespace thunder::run {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using runtime::Token;
+
+std::vector<Token> readPrompt(const std::string &input) {
+  if (!input.ends_with(".npy"))
+    return parseIds(input);
+  at::Tensor ids = readNpy(input);
+  TORCH_CHECK_VALUE(c10::isIntegralType(ids.scalar_type(), /*includeBool=*/false) &&
+                        ids.squeeze().dim() <= 1,
+                    input, " must hold one sequence of integers, and holds ",
+                    c10::getDtypeNames(ids.scalar_type()).first, ids.sizes());
+  ids = ids.to(at::kLong).contiguous();
+  return {ids.const_data_ptr<Token>(), ids.const_data_ptr<Token>() + ids.numel()};
+}
+
+void printRates(size_t promptTokens, Clock::time_point start,
+                const std::vector<Clock::time_point> &arrivals) {
+  using Seconds = std::chrono::duration<double>;
+  std::cerr << std::fixed << std::setprecision(1) << promptTokens << " tokens read in "
+            << 1000 * Seconds(arrivals.front() - start).count() << " ms";
+  if (size_t steps = arrivals.size() - 1; steps > 0)
+    std::cerr << ", then " << steps << " decoded at "
+              << double(steps) / Seconds(arrivals.back() - arrivals.front()).count()
+              << " tokens/s";
+  std::cerr << "\n";
+}
+
+void answer(runtime::Session &session, const std::vector<Token> &prompt, const Options &options) {
+  Clock::time_point start = Clock::now();
+  runtime::Generation generation = session.generate(prompt, options.generation);
+  std::vector<Clock::time_point> arrivals;
+  while (std::optional<Token> token = generation.next()) {
+    std::cout << (arrivals.empty() ? "" : " ") << *token << std::flush;
+    if (!std::cout)
+      throw std::runtime_error("cannot write the output");
+    arrivals.push_back(Clock::now());
+  }
+  std::cout << "\n" << std::flush;
+  if (generation.stopReason() == runtime::StopReason::CacheFull)
+    std::cerr << "thunder-run: warning: generation stopped at the cache's length of "
+              << session.tokens().size() - 1 << " tokens\n";
+  if (options.timedRuns > 0 && !arrivals.empty())
+    printRates(prompt.size(), start, arrivals);
+}
+
+} // namespace
+
+bool generate(const runtime::SavedProgram &saved, const Options &options) {
+  runtime::Session session{runtime::Decoder(saved)};
+  int64_t prompts = 0;
+  bool tookAll = true;
+  auto refuse = [&](std::string_view cause) {
+    std::cerr << "thunder-run: error: prompt " << prompts << ": " << cause << "\n";
+    // Each prompt keeps its line, so that a program at the other end of a pipe can go on.
+    std::cout << "\n" << std::flush;
+    tookAll = false;
+  };
+  auto take = [&](auto read, const std::string &input) {
+    ++prompts;
+    if (!options.continues)
+      session.reset();
+    try {
+      answer(session, read(input), options);
+    } catch (const c10::ValueError &error) {
+      refuse(error.what_without_backtrace());
+    } catch (const std::invalid_argument &error) {
+      refuse(error.what());
+    }
+  };
+  for (const std::string &input : options.inputs)
+    take(readPrompt, input);
+  for (std::string line; options.inputs.empty() && std::getline(std::cin, line);)
+    take(parseIds, line);
+  TORCH_CHECK(prompts > 0, "there is no prompt among the arguments or on standard input");
+  return tookAll;
+}
+
+} // namespace thunder::run
