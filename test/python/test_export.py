@@ -157,7 +157,7 @@ def patched(data, at, new):
         (lambda data: data[:-1], r"cut short: it has \d+ of \d+ bytes"),
         (lambda data: data + b"\0", "longer than its header says"),
         (lambda data: b"PK\3\4" + data, "not a saved Thunder program"),
-        (lambda data: patched(data, 8, struct.pack("<Q", 2)), "format version 2, which is newer"),
+        (lambda data: patched(data, 8, struct.pack("<Q", 3)), "format version 3, which is newer"),
         (lambda data: patched(data, 24, b"\xff" * 8), "header is malformed"),
         (lambda data: patched(data, 500, b"damage"), "its checksum does not match"),
         (lambda data: data[:-3] + b"bad", "checksum of its weights does not match"),

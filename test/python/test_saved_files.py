@@ -111,6 +111,23 @@ def test_a_view_of_a_large_tensor_is_saved_without_the_rest(tmp_path):
     assert table[0].numpy().tobytes() not in stored
 
 
+def test_slices_with_gaps_store_only_their_elements(tmp_path):
+    table = normal(500, 64)
+    model = module_of(lambda self, x: x[:, :2] * self.a.sum() + self.b, a=table[:, 3], b=table[::125, 2:4])
+    program = reloaded(thunder.export(model, (X,)), tmp_path)
+    stored = (tmp_path / "program.thunder").read_bytes()
+    assert stored[8] == 2
+    assert table[:, 3].numpy().tobytes() in stored
+    assert table[250, 4:].numpy().tobytes() not in stored
+    assert_like_eager(reloaded(program, tmp_path), model, [(X,)])
+    assert (tmp_path / "program.thunder").read_bytes() == stored
+
+
+def test_gaps_that_a_model_reads_are_stored(tmp_path):
+    model = module_of(lambda self, x: x * self.a.as_strided([64], [1], 70), a=normal(500, 64)[:, 0])
+    assert_like_eager(reloaded(thunder.export(model, (X,)), tmp_path), model, [(X,)])
+
+
 class Confidential(torch.nn.Module):
     def forward(self, x, rows):
         secret_choice = torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))

@@ -13,7 +13,6 @@ from torch.nn.modules.module import register_module_buffer_registration_hook
 
 from thunder import _C
 from thunder._torch.modules import buffer_table, without_torch_compile
-from thunder.front.jit.stand_in import model_of
 from thunder.front.saved.attributes import Attributes
 from thunder.front.saved.examples import Examples
 from thunder.front.saved.storages import overlap, storage_id
@@ -69,7 +68,7 @@ class Root:
                 f"thunder.export takes a module, a function or an ExportedProgram; got {function!r}"
             )
         if isinstance(function, torch.nn.Module):
-            function = model_of(without_torch_compile(function))
+            function = without_torch_compile(function)
         self._function = function
         owner = getattr(function, "__self__", function)
         self._model = owner if isinstance(owner, torch.nn.Module) else torch.nn.Module()

@@ -1,4 +1,4 @@
-"""A published language model and a text, for the benchmarks that judge a model's quality."""
+"""A published language model, and a text for the benchmarks that judge a model's quality."""
 
 import argparse
 import sys
@@ -8,8 +8,28 @@ from typing import Any
 
 import torch
 
+import thunder
+
+WEIGHTS = ("float32", "bfloat16", "int8", "int4")
+
 # It gets the options, a function that loads the model in a dtype, and the text's tokens in rows.
 Benchmark = Callable[[argparse.Namespace, Callable[[torch.dtype], Any], torch.Tensor], None]
+
+
+def load_language_model(name: str, weights: str) -> Any:
+    """For inference, with one of `WEIGHTS`. What stays unquantized is in bf16."""
+    import transformers
+
+    hub: Any = transformers
+    dtype = torch.float32 if weights == "float32" else torch.bfloat16
+    model = hub.AutoModelForCausalLM.from_pretrained(name, dtype=dtype).eval()
+    if weights == "int8":
+        from torchao.quantization import Int8WeightOnlyConfig, quantize_
+
+        quantize_(model, Int8WeightOnlyConfig(set_inductor_config=False))
+    elif weights == "int4":
+        thunder.compile(model, plugins="quantize-int4")
+    return model
 
 
 def parser_for(module: str, description: str | None, window: int) -> argparse.ArgumentParser:

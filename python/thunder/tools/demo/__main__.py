@@ -4,7 +4,8 @@ import argparse
 import sys
 from collections.abc import Sequence
 
-from thunder.tools.demo import generation, timing
+from thunder.tools.benchmarks.pretrained import WEIGHTS
+from thunder.tools.demo import chat, timing
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -12,16 +13,21 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--model",
         metavar="NAME",
-        help="generate from a Hugging Face causal language model, such as openai-community/gpt2",
+        help="chat with a Hugging Face causal language model, such as "
+        "HuggingFaceTB/SmolLM2-135M-Instruct",
     )
-    parser.add_argument("--prompt", default="A compiler for neural networks should")
-    parser.add_argument("--tokens", type=int, default=32, help="how many to generate")
+    parser.add_argument("--prompt", default="A compiler for neural networks should", help="the first turn")
+    parser.add_argument("--tokens", type=int, default=128, help="the most in an answer")
+    parser.add_argument("--weights", choices=WEIGHTS, help="of the model (default: float32)")
     options = parser.parse_args(argv)
     if options.tokens < 1 or not options.prompt:
         parser.error("--tokens must be at least 1, and --prompt must not be empty")
     if options.model is None:
+        if options.weights:
+            parser.error("--weights needs --model")
         return 0 if timing.run() else 1
-    return 0 if generation.run(options.model, options.prompt, options.tokens) else 1
+    weights = options.weights or "float32"
+    return 0 if chat.run(options.model, options.prompt, options.tokens, weights) else 1
 
 
 if __name__ == "__main__":
