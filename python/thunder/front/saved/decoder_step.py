@@ -1,6 +1,6 @@
 """One step of a Hugging Face language model, as a function of tensors alone.
 
-Only `export_decoder` imports this, since it needs `transformers`.
+It needs `transformers`, so it is imported only when it is used.
 """
 
 import inspect
@@ -15,6 +15,11 @@ from thunder import _C
 
 # Each keeps keys and values and nothing else, or nothing at all.
 _ATTENTION_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer", "DummyLayer")
+
+
+def cache_keyword(model: Any) -> str:
+    """Transformers has renamed it."""
+    return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 
 class _LentLayer(cache_utils.StaticLayer):
@@ -43,10 +48,9 @@ class DecoderStep(torch.nn.Module):
         super().__init__()
         self.model = model
         parameters = inspect.signature(model.forward).parameters
-        keywords = [name for name in ("cache", "past_key_values") if name in parameters]
-        if not keywords:
+        self._keyword = cache_keyword(model)
+        if self._keyword not in parameters:
             raise self._refusal("its `forward` takes no cache of keys and values")
-        self._keyword = keywords[0]
         self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
         self._rows = self._probe()
 
@@ -82,6 +86,9 @@ class DecoderStep(torch.nn.Module):
 
     def forward(self, ids: Tensor, start: Tensor, cache: list[Tensor]) -> Tensor:
         tensors, length = iter(cache), cache[0].size(0)
+        # The trace for a single token gives each size a symbol, and this makes them one again.
+        if any(rows.size(0) != length for rows in cache):
+            raise ValueError("the cache's tensors must have equally many rows")
         layers: list[Any] = [
             _LentLayer([next(tensors) for _ in rows], start, length) for rows in self._rows
         ]

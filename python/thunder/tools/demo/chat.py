@@ -64,10 +64,13 @@ def _eagers_tokens(model: Any, ids: list[int], count: int) -> list[int]:
     """`generate` would add what the model's settings ask for, such as a penalty for repeats."""
     from transformers import DynamicCache
 
+    from thunder.front.saved.decoder_step import cache_keyword
+
     cache, tokens = DynamicCache(config=model.config), list(ids)
+    keywords = {cache_keyword(model): cache}
     for _ in range(count):
         new = torch.tensor([tokens[cache.get_seq_length() :]])
-        tokens.append(int(model(new, past_key_values=cache).logits[0, -1].argmax()))
+        tokens.append(int(model(new, **keywords).logits[0, -1].argmax()))
     return tokens[len(ids) :]
 
 
