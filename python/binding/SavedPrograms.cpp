@@ -54,7 +54,8 @@ std::vector<py::bytes> programsOf(const SavedProgram &saved) {
 }
 
 SavedProgram assemble(const py::bytes &program, const py::dict &weights, std::string metadata,
-                      const std::vector<std::pair<py::bytes, py::dict>> &variants, const DecodingTuple &decoding) {
+                      const std::vector<std::pair<py::bytes, py::dict>> &variants,
+                      const DecodingTuple &decoding) {
   SavedProgram saved{program, toWeights(weights), std::move(metadata)};
   for (const auto &[bytes, own] : variants)
     saved.variants.push_back({bytes, toWeights(own)});
@@ -88,7 +89,8 @@ std::vector<std::pair<std::string, std::string>> describeInputs(const Runner &ru
 
 void bindSavedPrograms(py::module_ &module) {
   py::class_<SavedProgram>(module, "SavedProgram")
-      .def(py::init(&assemble), "program"_a, "weights"_a, "metadata"_a, "variants"_a, "decoding"_a = py::none())
+      .def(py::init(&assemble), "program"_a, "weights"_a, "metadata"_a, "variants"_a,
+           "decoding"_a = py::none())
       .def_static("load",
                   [](const std::filesystem::path &path, bool checksWeights) {
                     return translatingErrors(

@@ -204,7 +204,8 @@ class TestSessions:
 
 class TestSampling:
     @pytest.mark.parametrize(
-        "settings", [{"temperature": 2.0}, {"top_k": 3}, {"top_p": 0.7, "top_k": 20, "temperature": 1.5}]
+        "settings",
+        [{"temperature": 2.0}, {"top_k": 3}, {"top_p": 0.7, "top_k": 20, "temperature": 1.5}],
     )
     def test_frequencies_are_those_of_hugging_faces_filters(self, session, model, settings):
         scores, draws = logits_of(model, PROMPT)[-1:] / settings.get("temperature", 1), 2000
@@ -254,7 +255,9 @@ class TestTools:
         flags = [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
         stop = list(session.generate(PROMPT, **settings))[5]
         session.reset()
-        want = [list(session.generate(ids, stop_tokens=[stop], **settings)) for ids in (PROMPT, [8])]
+        want = [
+            list(session.generate(ids, stop_tokens=[stop], **settings)) for ids in (PROMPT, [8])
+        ]
         flags += [f"--stop={stop}", "--continue", "--time"]
         result = thunder_run("--generate", *flags, path, tmp_path / "ids.npy", 8)
         assert (result.returncode, result.stdout) == (0, lines_of(*want))
@@ -268,6 +271,20 @@ class TestTools:
         result = thunder_run(*flags, path)
         assert result.returncode == 1
         assert message in result.stderr
+
+    @pytest.mark.parametrize("flags", [[], ["--no-mmap"]])
+    def test_thunder_run_notices_when_mapped_weights_are_overwritten(self, path, tmp_path, flags):
+        (own := tmp_path / "own.thunder").write_bytes(path.read_bytes())
+        command = ["thunder-run", "--generate", "--max-tokens=3", *flags, own]
+        pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+        with subprocess.Popen(command, text=True, **pipes) as process:
+            print(5, file=process.stdin, flush=True)
+            first = process.stdout.readline()
+            own.write_bytes(b"")
+            second, errors = process.communicate("5")
+        assert len(first.split()) == 3
+        assert (process.returncode, second) == ((0, first) if flags else (1, ""))
+        assert ("was overwritten" in errors) != bool(flags)
 
     def test_another_program_is_no_decoder(self):
         other = os.path.join(os.path.dirname(__file__), "../Formats/Inputs/version1.thunder")

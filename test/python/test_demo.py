@@ -38,5 +38,7 @@ def test_it_chats_with_a_models_tokenizer(tmp_path, capsys, monkeypatch):
     second = greedy(model, [1, 5, 6, 1, *first, 1, 7, 3], 4)
     printed = capsys.readouterr().out
     answers = re.findall(r"^> .*\n(.*)\n\[.* tokens a second\]$", printed, re.M)
-    assert answers == [tokenizer.decode(ids) for ids in (first, second, greedy(model, [1, 8, 3], 4))]
+    assert answers == [
+        tokenizer.decode(ids) for ids in (first, second, greedy(model, [1, 8, 3], 4))
+    ]
     assert "The 4 new tokens are equal." in printed

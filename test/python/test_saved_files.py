@@ -113,7 +113,9 @@ def test_a_view_of_a_large_tensor_is_saved_without_the_rest(tmp_path):
 
 def test_slices_with_gaps_store_only_their_elements(tmp_path):
     table = normal(500, 64)
-    model = module_of(lambda self, x: x[:, :2] * self.a.sum() + self.b, a=table[:, 3], b=table[::125, 2:4])
+    model = module_of(
+        lambda self, x: x[:, :2] * self.a.sum() + self.b, a=table[:, 3], b=table[::125, 2:4]
+    )
     program = reloaded(thunder.export(model, (X,)), tmp_path)
     stored = (tmp_path / "program.thunder").read_bytes()
     assert stored[8] == 2

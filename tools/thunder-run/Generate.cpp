@@ -1,16 +1,45 @@
 #include "Generate.h"
 
 #include "Npy.h"
+#include "Runtime/Saved/Files.h"
 
 #include <chrono>
+#include <csignal>
 #include <iomanip>
 #include <iostream>
+#include <unistd.h>
 
 namespace thunder::run {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 using runtime::Token;
+
+/// Mapped weights change with their file, and vanish when it is cut.
+class FileWatch {
+public:
+  explicit FileWatch(const Options &options) {
+    if (!options.mapsWeights)
+      return;
+    file.emplace(options.file);
+    std::signal(SIGBUS, giveUp);
+  }
+
+  void check() const {
+    if (file && file->hasChanged())
+      giveUp(0);
+  }
+
+private:
+  static void giveUp(int) {
+    static constexpr char kMessage[] = "thunder-run: error: the decoder's file was overwritten "
+                                       "while it was in use; --no-mmap allows that\n";
+    std::ignore = write(STDERR_FILENO, kMessage, sizeof(kMessage) - 1);
+    _exit(EXIT_FAILURE);
+  }
+
+  std::optional<runtime::InputFile> file;
+};
 
 std::vector<Token> readPrompt(const std::string &input) {
   if (!input.ends_with(".npy"))
@@ -31,16 +60,17 @@ void printRates(size_t promptTokens, Clock::time_point start,
             << 1000 * Seconds(arrivals.front() - start).count() << " ms";
   if (size_t steps = arrivals.size() - 1; steps > 0)
     std::cerr << ", then " << steps << " decoded at "
-              << double(steps) / Seconds(arrivals.back() - arrivals.front()).count()
-              << " tokens/s";
+              << double(steps) / Seconds(arrivals.back() - arrivals.front()).count() << " tokens/s";
   std::cerr << "\n";
 }
 
-void answer(runtime::Session &session, const std::vector<Token> &prompt, const Options &options) {
+void answer(runtime::Session &session, const std::vector<Token> &prompt, const Options &options,
+            const FileWatch &watch) {
   Clock::time_point start = Clock::now();
   runtime::Generation generation = session.generate(prompt, options.generation);
   std::vector<Clock::time_point> arrivals;
   while (std::optional<Token> token = generation.next()) {
+    watch.check();
     std::cout << (arrivals.empty() ? "" : " ") << *token << std::flush;
     if (!std::cout)
       throw std::runtime_error("cannot write the output");
@@ -58,6 +88,7 @@ void answer(runtime::Session &session, const std::vector<Token> &prompt, const O
 
 bool generate(const runtime::SavedProgram &saved, const Options &options) {
   runtime::Session session{runtime::Decoder(saved)};
+  FileWatch watch(options);
   int64_t prompts = 0;
   bool tookAll = true;
   auto refuse = [&](std::string_view cause) {
@@ -68,10 +99,11 @@ bool generate(const runtime::SavedProgram &saved, const Options &options) {
   };
   auto take = [&](auto read, const std::string &input) {
     ++prompts;
+    watch.check();
     if (!options.continues)
       session.reset();
     try {
-      answer(session, read(input), options);
+      answer(session, read(input), options, watch);
     } catch (const c10::ValueError &error) {
       refuse(error.what_without_backtrace());
     } catch (const std::invalid_argument &error) {

@@ -34,6 +34,7 @@ each prompt. Decoding is greedy unless a temperature, top-k or top-p is given.
   --top-p X         sample among the likeliest tokens whose probabilities add up to X
   --seed N          for sampling; each prompt starts from it (default: 0)
   --continue        let each prompt follow the earlier ones and their answers, with no reset
+  --no-mmap         copy the weights into memory, so that FILE may then be overwritten
   --time            print the tokens a second to standard error
 
 A saved program holds machine code. Trust it as you would an executable.
@@ -81,6 +82,9 @@ bool parseGenerationFlag(int flag, Options &options) {
   case 'P':
     sampling().topP = parseReal("--top-p", optarg);
     return true;
+  case 'M':
+    options.mapsWeights = false;
+    return true;
   case 'c':
     options.continues = true;
     return true;
@@ -92,9 +96,9 @@ bool parseGenerationFlag(int flag, Options &options) {
 /// `given` has the letter of each flag on the command line.
 void checkCombination(std::string_view given) {
   auto hasAny = [&](std::string_view flags) { return given.find_first_of(flags) != given.npos; };
-  if (!hasAny("g") && hasAny("neTKPc"))
-    throw std::invalid_argument(
-        "--max-tokens, --stop, --temperature, --top-k, --top-p and --continue need --generate");
+  if (!hasAny("g") && hasAny("neTKPcM"))
+    throw std::invalid_argument("--max-tokens, --stop, --temperature, --top-k, --top-p, --continue "
+                                "and --no-mmap need --generate");
   if (hasAny("g") && hasAny("ropwdR"))
     throw std::invalid_argument("--generate does not go with --random-inputs, --output, "
                                 "--pipeline, --save, --describe or a number of runs for --time");
@@ -109,14 +113,16 @@ std::vector<runtime::Token> parseIds(std::string_view text) {
   if (text.starts_with(kByteOrderMark))
     text.remove_prefix(kByteOrderMark.size());
   // Several lists would be a batch, and not one sequence.
-  if (text.find(']') < text.find_last_not_of(kBetween) && text.find_last_not_of(kBetween) != text.npos)
+  if (text.find(']') < text.find_last_not_of(kBetween) &&
+      text.find_last_not_of(kBetween) != text.npos)
     throw std::invalid_argument("ids follow a closing bracket; give each prompt on its own");
   std::vector<runtime::Token> ids;
   for (size_t begin = 0; (begin = text.find_first_not_of(kBetween, begin)) != text.npos;) {
     std::string_view word = text.substr(begin, text.find_first_of(kBetween, begin) - begin);
     auto [end, error] = std::from_chars(word.begin(), word.end(), ids.emplace_back());
     if (error != std::errc() || end != word.end())
-      throw std::invalid_argument(c10::str("'", word.substr(0, std::min(kMostQuoted, word.find('\0'))),
+      throw std::invalid_argument(c10::str("'",
+                                           word.substr(0, std::min(kMostQuoted, word.find('\0'))),
                                            "' is no token id; give whole numbers in UTF-8, "
                                            "between spaces or commas"));
     begin += word.size();
@@ -125,15 +131,24 @@ std::vector<runtime::Token> parseIds(std::string_view text) {
 }
 
 std::optional<Options> parseOptions(int argc, char **argv) {
-  static constexpr option kFlags[] = {
-      {"random-inputs", no_argument, nullptr, 'r'}, {"seed", required_argument, nullptr, 's'},
-      {"output", required_argument, nullptr, 'o'},  {"time", optional_argument, nullptr, 't'},
-      {"threads", required_argument, nullptr, 'j'}, {"pipeline", required_argument, nullptr, 'p'},
-      {"save", required_argument, nullptr, 'w'},    {"describe", no_argument, nullptr, 'd'},
-      {"generate", no_argument, nullptr, 'g'}, {"max-tokens", required_argument, nullptr, 'n'},
-      {"stop", required_argument, nullptr, 'e'}, {"temperature", required_argument, nullptr, 'T'},
-      {"top-k", required_argument, nullptr, 'K'}, {"top-p", required_argument, nullptr, 'P'},
-      {"continue", no_argument, nullptr, 'c'}, {"help", no_argument, nullptr, 'h'}, {}};
+  static constexpr option kFlags[] = {{"random-inputs", no_argument, nullptr, 'r'},
+                                      {"seed", required_argument, nullptr, 's'},
+                                      {"output", required_argument, nullptr, 'o'},
+                                      {"time", optional_argument, nullptr, 't'},
+                                      {"threads", required_argument, nullptr, 'j'},
+                                      {"pipeline", required_argument, nullptr, 'p'},
+                                      {"save", required_argument, nullptr, 'w'},
+                                      {"describe", no_argument, nullptr, 'd'},
+                                      {"generate", no_argument, nullptr, 'g'},
+                                      {"max-tokens", required_argument, nullptr, 'n'},
+                                      {"stop", required_argument, nullptr, 'e'},
+                                      {"temperature", required_argument, nullptr, 'T'},
+                                      {"top-k", required_argument, nullptr, 'K'},
+                                      {"top-p", required_argument, nullptr, 'P'},
+                                      {"continue", no_argument, nullptr, 'c'},
+                                      {"no-mmap", no_argument, nullptr, 'M'},
+                                      {"help", no_argument, nullptr, 'h'},
+                                      {}};
   Options options;
   std::string given;
   for (int flag = 0; (flag = getopt_long(argc, argv, "o:h", kFlags, nullptr)) != -1;) {

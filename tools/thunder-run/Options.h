@@ -25,6 +25,7 @@ struct Options {
   bool generates = false;
   /// Whether a prompt follows the earlier ones and their answers.
   bool continues = false;
+  bool mapsWeights = true;
   runtime::GenerationOptions generation;
 };
 

@@ -59,6 +59,9 @@ runtime::SavedProgram openProgram(const Options &options) {
   if (!isSaved)
     return fromBytes(file.bytes(), options);
   TORCH_CHECK(options.pipeline.empty(), "--pipeline is for IR, and ", options.file, " is not IR");
+  // Copying would take most of the time to the first token.
+  if (options.generates && options.mapsWeights)
+    return runtime::SavedProgram::map(options.file);
   return runtime::SavedProgram::load(options.file);
 }
 

@@ -18,7 +18,8 @@ constexpr size_t kInputsBeforeCache = 2;
 constexpr int64_t kMostTokensOfStep = 512;
 
 const Decoding &decodingOf(const SavedProgram &saved) {
-  TORCH_CHECK_VALUE(saved.decoding, "the program is not a decoder; thunder.export_decoder makes one");
+  TORCH_CHECK_VALUE(saved.decoding,
+                    "the program is not a decoder; thunder.export_decoder makes one");
   expectIntact(saved.decoding->contextLength > 0 && saved.decoding->vocabularySize > 0,
                "a limit of its decoder is not positive");
   return *saved.decoding;
@@ -123,7 +124,8 @@ Session::Session(const Decoder &decoder) : impl(std::make_shared<Impl>(decoder.i
 
 Generation Session::generate(std::span<const Token> prompt, const GenerationOptions &options) {
   int64_t most = options.maxTokens.value_or(INT64_MAX);
-  TORCH_CHECK_VALUE(most >= 0, "the number of tokens to generate must be at least 0, and is ", most);
+  TORCH_CHECK_VALUE(most >= 0, "the number of tokens to generate must be at least 0, and is ",
+                    most);
   if (options.stopTokens)
     impl->model->checkIds(*options.stopTokens, "the stop tokens");
   auto generation = std::make_unique<Generation::Impl>(

@@ -12,7 +12,8 @@ public:
   /// `types` must outlive it.
   KeyValueCache(std::span<const Input> types, int64_t mostRows);
 
-  /// Adds to `inputs` a view of each tensor up to row `end`, for a step that writes from `begin` on.
+  /// Adds to `inputs` a view of each tensor up to row `end`, for a step that writes from `begin`
+  /// on.
   void lend(int64_t begin, int64_t end, std::vector<c10::IValue> &inputs);
 
 private:

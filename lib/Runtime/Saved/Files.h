@@ -13,7 +13,7 @@
 namespace thunder::runtime {
 
 /// A regular file that is open for reading.
-class InputFile {
+class THUNDER_RUNTIME_API InputFile {
 public:
   explicit InputFile(const std::filesystem::path &path);
   InputFile(const InputFile &) = delete;

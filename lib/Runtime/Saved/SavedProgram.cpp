@@ -179,7 +179,8 @@ void SavedProgram::save(const std::filesystem::path &path) const {
   builder.Finish(format::Manifest::Pack(builder, &manifest));
   std::string_view packed(reinterpret_cast<char *>(builder.GetBufferPointer()), builder.GetSize());
 
-  FileHeader header{.version = manifest.spread_storages.empty() ? FileHeader::kFirstVersion : FileHeader::kVersion,
+  FileHeader header{.version = manifest.spread_storages.empty() ? FileHeader::kFirstVersion
+                                                                : FileHeader::kVersion,
                     .fileBytes = sizeof(FileHeader) + packed.size(),
                     .manifestBytes = packed.size(),
                     .manifestChecksum = Checksum().add(packed).value()};

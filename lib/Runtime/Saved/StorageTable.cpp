@@ -36,7 +36,8 @@ std::vector<Views> viewsByStorage(const SavedProgram &saved) {
       TORCH_CHECK(isPlain(weight) && !hasLazyValues(weight) && !weight.is_conj() &&
                       !weight.is_meta() && liesWithinStorage(weight),
                   "the weight at position ", position, " is not a plain tensor with data");
-      auto [place, isNew] = places.try_emplace(weight.storage().unsafeGetStorageImpl(), found.size());
+      auto [place, isNew] =
+          places.try_emplace(weight.storage().unsafeGetStorageImpl(), found.size());
       Views &views = isNew ? found.emplace_back() : found[place->second];
       if (std::ranges::none_of(views, [&tensor = weight](const at::Tensor &other) {
             return other.dtype() == tensor.dtype() && other.is_set_to(tensor);
@@ -96,7 +97,8 @@ StorageTable::StorageTable(const SavedProgram &saved, format::ManifestT &manifes
       continue;
     }
     gathered.push_back(storage.unsafeGetStorageImpl());
-    auto &spread = manifest.spread_storages.emplace_back(std::make_unique<format::SpreadStorageT>());
+    auto &spread =
+        manifest.spread_storages.emplace_back(std::make_unique<format::SpreadStorageT>());
     spread->size = storage.nbytes();
     for (const at::Tensor &view : views) {
       at::Tensor elements = view.clone(at::MemoryFormat::Contiguous);
@@ -119,7 +121,8 @@ uint32_t StorageTable::append(const c10::Storage &storage, format::ManifestT &ma
 std::vector<std::unique_ptr<format::WeightT>> StorageTable::describe(const Weights &weights) const {
   std::vector<std::unique_ptr<format::WeightT>> described;
   for (const auto &[position, weight] : weights) {
-    described.push_back(describeLayout(weight, numbers.at(weight.storage().unsafeGetStorageImpl())));
+    described.push_back(
+        describeLayout(weight, numbers.at(weight.storage().unsafeGetStorageImpl())));
     described.back()->parameter = position;
   }
   return described;

@@ -7,6 +7,7 @@
 #include "Target/Cpu/Products/ProductTiles.h"
 
 #include "thunder/Codegen/Accumulators.h"
+#include "thunder/Kernel/Prologue.h"
 
 namespace thunder::cpu {
 
@@ -16,6 +17,8 @@ using kernel::NodeId;
 namespace {
 
 constexpr int64_t kUnroll = 4;
+// With no more queries to a head, as in decoding, the time goes to waiting for keys and values.
+constexpr int64_t kMostQueriesThatWait = 16;
 
 Val foldLanes(Val vector, llvm::function_ref<Val(Val, Val)> combine) {
   for (int64_t half = vector.lanes() / 2; half > 1; half /= 2)
@@ -150,12 +153,39 @@ private:
     return {found[0], found[1]};
   }
 
+  /// Asks for what `node` loads for one key. The rows of a head lie too far apart for the
+  /// processor to foresee them.
+  void prefetchRow(NodeId node, unsigned axis, const Expr &length, Val key) const {
+    const kernel::Plan &plan = phase.plan;
+    if (!(kMostQueriesThatWait - layout.queries).isNonNegative())
+      return;
+    for (NodeId id : kernel::nodesOfFactor(plan, node)) {
+      const kernel::Node &source = plan.nodes[id];
+      if (source.kind != kernel::Node::Kind::Load || !source.indices.empty() ||
+          strideAlong(plan, source.exprs[0], axis) != 1)
+        continue;
+      ir.loop(ir.index(0), phase.outside.index(length), abi::kAlignment / byteWidth(source.dtype),
+              [&](Val first) {
+                Evaluator at = task;
+                at.bind(layout.keyAxis, key);
+                at.bind(axis, first);
+                prefetch(advance(phase.arguments.inputs[source.source],
+                                 memoryType(ir.builder.getContext(), source.dtype),
+                                 at.index(source.exprs[0])),
+                         /*soon=*/false);
+              });
+    }
+  }
+
   /// Copies the keys and the values into panels, as far as whole vectors of keys reach.
   void packBlock() {
     Val end = (block.size() + (lanes - 1)) & -lanes;
     int64_t side = mod(steps, 16) == 0 && phase.schedule.tailLanes == 16 ? 16 : kTransposeBlock;
     for (const Product &product : products)
       ir.loop(ir.index(0), end, side, [&](Val key) {
+        ir.loop(block.begin + key, block.begin + key + side, 1, [&](Val each) {
+          prefetchRow(layout.value, layout.columnAxis, layout.valueColumns, each);
+        });
         ir.loop(ir.index(0), phase.outside.index(steps), side, [&](Val step) {
           Vals lines = llvm::map_to_vector<4>(llvm::seq(side), [&](int64_t i) {
             return wordsOfDepth(atKey(block.begin + key + i), product.nodes.key, step, side);
@@ -165,6 +195,9 @@ private:
         });
       });
     ir.loop(ir.index(0), end, terms, [&](Val key) {
+      for (int64_t term : llvm::seq(terms))
+        prefetchRow(products.front().nodes.key, layout.depthAxis, layout.depth,
+                    block.end + key + term);
       ir.loop(ir.index(0), phase.outside.index(layout.valueColumns), lanes, [&](Val column) {
         Vals each = llvm::map_to_vector<4>(llvm::seq(terms), [&](int64_t term) {
           Val found = elements(atKey(block.begin + key + term), layout.value, layout.columnAxis,

@@ -428,21 +428,53 @@ void TileMultiplier::multiplyStreams(Range strip, const Matrix &sums) {
   });
 }
 
+/// The whole groups of columns within the distance of prefetching.
+Val TileMultiplier::groupsAhead() const {
+  return arith(Arith::UnsignedDiv, ir.index(schedule.ahead), larger(depths.end, ir.index(1)));
+}
+
+/// Asks for as many weights as one step along the depth takes from a group of columns.
+void TileMultiplier::prefetchDots(Val first, Val depth) const {
+  if (schedule.ahead == 0)
+    return;
+  int64_t steps = layout.depth.asConstant().value_or(0);
+  if (int64_t bytes = kDotColumns * wide.bytesOfAdjacentLines().value_or(0);
+      bytes != 0 && steps != 0 && bytes % steps == 0) {
+    // The weights are one stream, and are asked for in its order, each cache line once.
+    int64_t pace = bytes / steps;
+    Type byte = ir.builder.getI8Type();
+    Val next = advance(wide.address(first, ir.index(0)), byte,
+                       depth * pace + kDotColumns * schedule.ahead * product.wide.bytes);
+    for (int64_t offset = 0; offset < pace * schedule.lanes; offset += abi::kAlignment)
+      prefetch(advance(next, byte, ir.index(offset)));
+    return;
+  }
+  // What lies ahead of a column's end is the column that takes its place.
+  Val length = larger(depths.end, ir.index(1));
+  Val groups = groupsAhead();
+  Val stepsAhead = schedule.ahead - groups * length;
+  Val wraps = depth + stepsAhead >= length;
+  Val later = first + select(wraps, groups + 1, groups) * kDotColumns;
+  Val further = depth + select(wraps, stepsAhead - length, stepsAhead);
+  for (int64_t j : llvm::seq(kDotColumns))
+    for (int64_t step = 0; step < schedule.lanes; step += abi::kAlignment / product.wide.bytes)
+      wide.prefetch(later + j, further + step, /*soon=*/true);
+}
+
 void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
   int64_t lanes = schedule.lanes;
   Val wholeEnd = depths.end & -lanes;
   const Microkernel &microkernel = product.microkernel;
   TallWords words = readyTall(strip);
-  Val length = larger(depths.end, ir.index(1));
-  Val groupsAhead = arith(Arith::UnsignedDiv, ir.index(schedule.ahead), length);
-  Val stepsAhead = schedule.ahead - groupsAhead * length;
   ir.loop(columns.begin, columns.end, kDotColumns, [&](Val first) {
     auto lines = llvm::map_to_vector(llvm::seq(kDotColumns), [&](int64_t j) {
       return isMultiple(layout.columns, kDotColumns) ? first + j
                                                      : clamped(first + j, layout.columns);
     });
+    auto readers = llvm::map_to_vector<kDotColumns>(
+        lines, [&](Val line) { return wide.withWidenedScales(line); });
     for (int64_t j = 0; schedule.ahead != 0 && j < kDotColumns; ++j)
-      wide.prefetchScales(first + (groupsAhead + 2) * kDotColumns + j);
+      wide.prefetchScales(first + (groupsAhead() + 2) * kDotColumns + j);
     ir.loop(strip.begin, strip.end, schedule.rows, [&](Val row) {
       Vals starts = words.rowsOfTile(row, ir.index(0));
       auto addTerms = [&](Val depth, Val mask, Vals dots) {
@@ -452,15 +484,9 @@ void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
         auto own = llvm::map_to_vector(starts, read);
         if (microkernel.overshoots())
           own.push_back(zeros(ir, lanes));
-        // What lies ahead of a column's end is the column that takes its place.
-        Val wraps = depth + stepsAhead >= length;
-        Val later = first + select(wraps, groupsAhead + 1, groupsAhead) * kDotColumns;
-        Val further = depth + select(wraps, stepsAhead - length, stepsAhead);
+        prefetchDots(first, depth);
         for (auto [j, line] : llvm::enumerate(lines)) {
-          Val other = wide.alongDepth(line, depth, lanes, /*overhangs=*/bool(mask));
-          for (int64_t step = 0; schedule.ahead != 0 && step < lanes;
-               step += abi::kAlignment / product.wide.bytes)
-            wide.prefetch(later + j, further + step, /*soon=*/true);
+          Val other = readers[j].alongDepth(line, depth, lanes, /*overhangs=*/bool(mask));
           for (auto [i, vector] : llvm::enumerate(own))
             dots[i * kDotColumns + j] =
                 microkernel.accumulate(vector, other, dots[i * kDotColumns + j]);

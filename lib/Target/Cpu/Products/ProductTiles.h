@@ -53,6 +53,8 @@ private:
                     llvm::function_ref<void(Val step)> prefetchAhead) const;
   void multiplyPanels(Range strip, const Matrix &sums);
   void multiplyStreams(Range strip, const Matrix &sums);
+  Val groupsAhead() const;
+  void prefetchDots(Val first, Val depth) const;
   void multiplyDots(Range strip, const Matrix &sums);
 
   PhaseEmitter &phase;

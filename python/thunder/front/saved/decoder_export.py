@@ -28,7 +28,9 @@ def _check_model(model: Any) -> None:
         raise ValueError("the model is in training mode; call `model.eval()` first")
 
 
-def _decoding(model: Any, context_length: int | None, stop_tokens: Iterable[int] | None) -> Decoding:
+def _decoding(
+    model: Any, context_length: int | None, stop_tokens: Iterable[int] | None
+) -> Decoding:
     positions = getattr(model.config.get_text_config(), "max_position_embeddings", None)
     if context_length is None and positions is None:
         raise ValueError("the model's config has no max_position_embeddings; give context_length")
@@ -76,5 +78,7 @@ def export_decoder(
     # A single token gets a program of its own, which is the one that decodes.
     tokens, rows = Dim("tokens", min=1), Dim("rows", min=2)
     shapes = ({1: tokens}, None, [{0: rows}] * len(cache))
-    saved = export(step, (ids, ids.new_zeros(()), cache), {}, dynamic_shapes=shapes, **options)._saved
+    saved = export(
+        step, (ids, ids.new_zeros(()), cache), {}, dynamic_shapes=shapes, **options
+    )._saved
     return Decoder(assemble(saved.programs(), saved.weights(), saved.metadata, decoding))

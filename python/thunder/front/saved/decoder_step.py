@@ -75,7 +75,9 @@ class DecoderStep(torch.nn.Module):
         if others := {type(layer).__name__ for layer in cache.layers} - {*_ATTENTION_LAYERS}:
             raise self._refusal(f"its cache holds more than keys and values, in a {min(others)}")
         self._logits(torch.zeros(1, 1, dtype=torch.int64, device=self.model.device), cache)
-        stored = [(getattr(each, "keys", None), getattr(each, "values", None)) for each in cache.layers]
+        stored = [
+            (getattr(each, "keys", None), getattr(each, "values", None)) for each in cache.layers
+        ]
         rows = [[part[0, :, 0] for part in pair if part is not None] for pair in stored]
         if not any(rows):
             raise self._refusal("it stores nothing in its cache")

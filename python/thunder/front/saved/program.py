@@ -115,13 +115,17 @@ class ExportedProgram:
         return "<thunder.ExportedProgram>"
 
 
-def assemble(programs: list[bytes], weights: list[Weights], metadata: str, decoding: Decoding | None = None) -> _C.SavedProgram:
+def assemble(
+    programs: list[bytes], weights: list[Weights], metadata: str, decoding: Decoding | None = None
+) -> _C.SavedProgram:
     """The general program comes first, and then its variants."""
     general, *variants = zip(programs, weights, strict=True)
     return _C.SavedProgram(*general, metadata, variants, decoding)
 
 
-def _restore(programs: list[bytes], packed: Packed, metadata: str, decoding: Decoding | None = None) -> ExportedProgram:
+def _restore(
+    programs: list[bytes], packed: Packed, metadata: str, decoding: Decoding | None = None
+) -> ExportedProgram:
     """Pickles name this function."""
     return ExportedProgram(assemble(programs, packed.unpack(), metadata, decoding))
 

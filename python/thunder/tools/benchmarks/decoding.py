@@ -63,9 +63,13 @@ def _measure(options: argparse.Namespace, weights: str, folder: Path) -> str:
     if options.llama_cpp:
         contenders += _peers(options, weights, folder / f"{stem}.gguf")
     # They take turns, and the first round warms up.
-    rounds = [[run(prompt, options.tokens) for run in contenders] for _ in range(options.rounds + 1)]
+    rounds = [
+        [run(prompt, options.tokens) for run in contenders] for _ in range(options.rounds + 1)
+    ]
     cells = []
-    for phase, (label, count) in enumerate((("reads", options.prompt), ("decodes", options.tokens))):
+    for phase, (label, count) in enumerate(
+        (("reads", options.prompt), ("decodes", options.tokens))
+    ):
         ours, *peers = (
             count / statistics.median(times[phase] for times in own)
             for own in zip(*rounds[1:], strict=True)

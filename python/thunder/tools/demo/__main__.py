@@ -16,7 +16,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         help="chat with a Hugging Face causal language model, such as "
         "HuggingFaceTB/SmolLM2-135M-Instruct",
     )
-    parser.add_argument("--prompt", default="A compiler for neural networks should", help="the first turn")
+    parser.add_argument(
+        "--prompt", default="A compiler for neural networks should", help="the first turn"
+    )
     parser.add_argument("--tokens", type=int, default=128, help="the most in an answer")
     parser.add_argument("--weights", choices=WEIGHTS, help="of the model (default: float32)")
     options = parser.parse_args(argv)
