@@ -106,6 +106,16 @@ class TestExport:
             assert token.item() == want
             inputs = {"input_ids": token, "cache_position": torch.tensor([at])}
 
+    def test_a_model_that_cannot_be_traced_for_one_token_is_refused(self):
+        def refuse_one(_module, args):
+            if torch.compiler.is_exporting() and args[0].size(1) == 1:
+                raise ValueError("no single tokens")
+
+        model = language_model("opt", ffn_dim=32, word_embed_proj_dim=64)
+        model.get_input_embeddings().register_forward_pre_hook(refuse_one)
+        with pytest.raises(thunder.CompileError, match=r"as a decoder.*no single tokens"):
+            thunder.export_decoder(model)
+
     @pytest.mark.parametrize(
         ("make", "options", "error", "message"),
         [

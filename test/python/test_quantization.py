@@ -42,6 +42,17 @@ def test_each_layer_is_one_kernel_with_eagers_results(dtype, rows):
     assert len(fusions(graphs)) == 2
 
 
+@pytest.mark.parametrize(("dtype", "groups"), [(torch.bfloat16, 35), (torch.float16, 16)])
+@torch.no_grad()
+def test_long_rows_find_each_groups_scale(dtype, groups):
+    layer, x = nn.Linear(32 * groups, 50, bias=False), normal(2, 32 * groups)
+    layer.weight.mul_(normal(50, groups).repeat_interleave(32, 1))
+    with thunder.record_graphs() as graphs:
+        got = int4(layer.to(dtype))(x)
+    torch.testing.assert_close(got, layer(x))
+    assert_executors(graphs)
+
+
 @pytest.mark.parametrize("rows", [1, 20])
 @torch.no_grad()
 def test_int4_weights_are_not_expanded(rows):

@@ -1,11 +1,13 @@
 """Compiles a causal language model ahead of time, for generating text."""
 
+import json
 from collections.abc import Iterable
 from typing import Any
 
 import torch
 from torch.export import Dim
 
+from thunder import _C
 from thunder._torch.modules import without_torch_compile
 from thunder.front.jit.stand_in import model_of
 from thunder.front.saved.decoder import Decoder, as_ids, as_integer
@@ -81,4 +83,9 @@ def export_decoder(
     saved = export(
         step, (ids, ids.new_zeros(()), cache), {}, dynamic_shapes=shapes, **options
     )._saved
+    if len(saved.programs()) == 1:
+        raise _C.CompileError(
+            f"cannot export {type(plain).__name__} as a decoder. "
+            + " ".join(json.loads(saved.metadata)["python"]["untraced"])
+        )
     return Decoder(assemble(saved.programs(), saved.weights(), saved.metadata, decoding))

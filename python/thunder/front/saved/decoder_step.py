@@ -47,24 +47,25 @@ class DecoderStep(torch.nn.Module):
     def __init__(self, model: Any) -> None:
         super().__init__()
         self.model = model
-        parameters = inspect.signature(model.forward).parameters
+        self._accepted = frozenset(inspect.signature(model.forward).parameters)
         self._keyword = cache_keyword(model)
-        if self._keyword not in parameters:
+        if self._keyword not in self._accepted:
             raise self._refusal("its `forward` takes no cache of keys and values")
-        self._options = {"logits_to_keep": 1} if "logits_to_keep" in parameters else {}
         self._rows = self._probe()
 
     def _refusal(self, cause: str) -> _C.CompileError:
         return _C.CompileError(f"cannot export {type(self.model).__name__} as a decoder: {cause}")
 
-    def _logits(self, ids: Tensor, cache: cache_utils.Cache) -> Tensor:
-        output = self.model(
-            input_ids=ids,
-            use_cache=True,
-            return_dict=True,
-            **{self._keyword: cache},
-            **self._options,
-        )
+    def _logits(self, ids: Tensor, start: Tensor | int, length: int, cache: cache_utils.Cache) -> Tensor:
+        # Without the first two, some models make tensors whose sizes depend on `start`.
+        optional = {
+            "position_ids": torch.arange(ids.size(1), device=ids.device)[None] + start,
+            "attention_mask": ids.new_ones(1, length),
+            "logits_to_keep": 1,
+        }
+        keywords = {name: value for name, value in optional.items() if name in self._accepted}
+        keywords[self._keyword] = cache
+        output = self.model(input_ids=ids, use_cache=True, return_dict=True, **keywords)
         logits: Tensor = output.logits
         return logits[0, -1].float()
 
@@ -74,7 +75,7 @@ class DecoderStep(torch.nn.Module):
         cache = cache_utils.DynamicCache(config=self.model.config)
         if others := {type(layer).__name__ for layer in cache.layers} - {*_ATTENTION_LAYERS}:
             raise self._refusal(f"its cache holds more than keys and values, in a {min(others)}")
-        self._logits(torch.zeros(1, 1, dtype=torch.int64, device=self.model.device), cache)
+        self._logits(torch.zeros(1, 1, dtype=torch.int64, device=self.model.device), 0, 1, cache)
         stored = [
             (getattr(each, "keys", None), getattr(each, "values", None)) for each in cache.layers
         ]
@@ -94,4 +95,4 @@ class DecoderStep(torch.nn.Module):
         layers: list[Any] = [
             _LentLayer([next(tensors) for _ in rows], start, length) for rows in self._rows
         ]
-        return self._logits(ids, cache_utils.Cache(layers=layers))
+        return self._logits(ids, start, length, cache_utils.Cache(layers=layers))

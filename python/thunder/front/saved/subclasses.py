@@ -1,4 +1,4 @@
-"""Weights that wrap plain tensors, as torchao's quantized ones do. A program takes what they wrap."""
+"""Weights that wrap plain tensors, as torchao's do. A program takes what they wrap."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -1,4 +1,4 @@
-"""Tokens a second of a saved decoder on the CPU, perhaps beside llama.cpp, and the time to start."""
+"""Tokens a second of a saved decoder, perhaps beside llama.cpp, and the time to start."""
 
 import argparse
 import functools

@@ -1,6 +1,7 @@
 """Chats with a Hugging Face model, which runs as a saved decoder on Thunder's runtime."""
 
-import os
+import itertools
+import operator
 import select
 import sys
 import time
@@ -41,7 +42,8 @@ class Chat:
         messages = [*self.messages, {"role": "user", "content": text}]
         ids = self._ids_of(messages)
         # A template may spell earlier turns anew, so the cache is good only as far as they agree.
-        kept = len(os.path.commonprefix([ids, self._session.tokens]))  # type: ignore[type-var]
+        agreements = map(operator.eq, ids, self._session.tokens)
+        kept = sum(itertools.takewhile(bool, agreements))
         self._session.reset(kept)
         streamer: Any = TextStreamer(self._tokenizer, skip_special_tokens=True)
         tokens, arrivals, start = [], [], time.perf_counter()
