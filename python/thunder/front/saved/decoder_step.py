@@ -22,7 +22,7 @@ def cache_keyword(model: Any) -> str:
     return "cache" if "cache" in inspect.signature(model.forward).parameters else "past_key_values"
 
 
-class _LentLayer(cache_utils.StaticLayer):
+class _LentLayer(cache_utils.StaticLayer):  # type: ignore[misc]
     """A layer's cache in tensors of `[tokens, heads, depth]`, which end with the step's tokens.
 
     With the tokens outermost, the rows in use are contiguous, however many more a session has.
@@ -56,7 +56,9 @@ class DecoderStep(torch.nn.Module):
     def _refusal(self, cause: str) -> _C.CompileError:
         return _C.CompileError(f"cannot export {type(self.model).__name__} as a decoder: {cause}")
 
-    def _logits(self, ids: Tensor, start: Tensor | int, length: int, cache: cache_utils.Cache) -> Tensor:
+    def _logits(
+        self, ids: Tensor, start: Tensor | int, length: int, cache: cache_utils.Cache
+    ) -> Tensor:
         # Without the first two, some models make tensors whose sizes depend on `start`.
         optional = {
             "position_ids": torch.arange(ids.size(1), device=ids.device)[None] + start,
