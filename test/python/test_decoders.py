@@ -252,12 +252,12 @@ def lines_of(*answers):
 
 class TestTools:
     def test_thunder_run_goes_on_after_a_bad_prompt(self, path, model):
-        prompts = f"{PROMPT}\r\n96\n{'1 ' * 601}\n1.5\n[1], [2]\n3,4"
+        prompts = f"{PROMPT}\r\n96\n{'1 ' * 601}\n1.5\n[1], [2]\n1,,2\n\r3,4"
         result = thunder_run("--generate", "--max-tokens=5", path, stdin=prompts)
         first, last = greedy(model, PROMPT, 5), greedy(model, [3, 4], 5)
-        assert (result.returncode, result.stdout) == (1, lines_of(first, [], [], [], [], last))
+        assert (result.returncode, result.stdout) == (1, lines_of(first, *[[]] * 6, last))
         causes = r"2: .*from 0 to 95\n.*3: .*length is 600\n.*4: '1.5' is no token id.*\n.*bracket"
-        assert re.search(causes, result.stderr)
+        assert re.search(causes + r".*\n.*6: an id is missing before a comma\n$", result.stderr)
 
     def test_thunder_run_samples_and_continues_as_python_does(self, path, session, tmp_path):
         numpy.save(tmp_path / "ids.npy", numpy.array([PROMPT], dtype=numpy.int32))

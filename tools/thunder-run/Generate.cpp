@@ -53,6 +53,18 @@ std::vector<Token> readPrompt(const std::string &input) {
   return {ids.const_data_ptr<Token>(), ids.const_data_ptr<Token>() + ids.numel()};
 }
 
+/// From standard input, with any kind of line end.
+bool readLine(std::string &line) {
+  line.clear();
+  for (char next = 0; std::cin.get(next); line += next) {
+    if (next == '\r' && std::cin.peek() == '\n')
+      std::cin.ignore();
+    if (next == '\r' || next == '\n')
+      return true;
+  }
+  return !line.empty();
+}
+
 void printRates(size_t promptTokens, Clock::time_point start,
                 const std::vector<Clock::time_point> &arrivals) {
   using Seconds = std::chrono::duration<double>;
@@ -112,8 +124,11 @@ bool generate(const runtime::SavedProgram &saved, const Options &options) {
   };
   for (const std::string &input : options.inputs)
     take(readPrompt, input);
-  for (std::string line; options.inputs.empty() && std::getline(std::cin, line);)
-    take(parseIds, line);
+  for (std::string line; options.inputs.empty() && readLine(line);)
+    if (line.find_first_not_of(" \t") == std::string::npos)
+      std::cout << "\n" << std::flush;
+    else
+      take(parseIds, line);
   TORCH_CHECK(prompts > 0, "there is no prompt among the arguments or on standard input");
   return tookAll;
 }

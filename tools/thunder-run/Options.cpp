@@ -116,6 +116,10 @@ std::vector<runtime::Token> parseIds(std::string_view text) {
   if (text.find(']') < text.find_last_not_of(kBetween) &&
       text.find_last_not_of(kBetween) != text.npos)
     throw std::invalid_argument("ids follow a closing bracket; give each prompt on its own");
+  for (size_t comma = 0; (comma = text.find(',', comma)) != text.npos; ++comma)
+    if (size_t last = text.substr(0, comma).find_last_not_of(" \t[");
+        last == text.npos || text[last] == ',')
+      throw std::invalid_argument("an id is missing before a comma");
   std::vector<runtime::Token> ids;
   for (size_t begin = 0; (begin = text.find_first_not_of(kBetween, begin)) != text.npos;) {
     std::string_view word = text.substr(begin, text.find_first_of(kBetween, begin) - begin);
