@@ -11,36 +11,56 @@ from torch._guards import Guard, Source, TracingContext
 Check = Callable[[object], bool]
 
 
-def _add_check(builder: GuardBuilder, guard: Guard, *, check: Check, reason: str) -> None:
+def add_check(builder: GuardBuilder, guard: Guard, *, check: Check, reason: str) -> None:
     guard.code_list = [reason]
     builder.guard_manager.root.add_lambda_guard(check, [reason], None)
 
 
+def check_guard(check: Check, reason: str) -> Guard:
+    return GlobalStateSource().make_guard(functools.partial(add_check, check=check, reason=reason))
+
+
 def guard_on(check: Check, reason: str) -> None:
-    """A call for which `check` is false compiles again."""
-    add = functools.partial(_add_check, check=check, reason=reason)
-    install_guard(GlobalStateSource().make_guard(add))
+    """A call for which `check` is false compiles again.
+
+    The frame is stored if `check` can be pickled, so that must then hold in any process.
+    """
+    install_guard(check_guard(check, reason))
+
+
+def add_measure(
+    builder: GuardBuilder,
+    _guard: Guard,
+    *,
+    sources: Sequence[Source],
+    measure: Callable[..., object],
+    name: str,
+) -> None:
+    expected = measure(*map(builder.get, sources))
+    check = f"___{name}({', '.join(source.name for source in sources)}) == {expected!r}"
+    helpers = {**_get_closure_vars(), f"___{name}": measure}
+    builder.add_python_lambda_leaf_guard_to_root([check], [check], helpers)
 
 
 def guard_on_inputs(sources: Sequence[Source], measure: Callable[..., object], name: str) -> None:
     """A call compiles again if `measure` of these inputs differs. Its result must be a literal."""
+    add = functools.partial(add_measure, sources=sources, measure=measure, name=name)
+    install_guard(sources[0].make_guard(add))
 
-    def same_measure(builder: GuardBuilder, _guard: Guard) -> None:
-        expected = measure(*map(builder.get, sources))
-        check = f"___{name}({', '.join(source.name for source in sources)}) == {expected!r}"
-        helpers = {**_get_closure_vars(), f"___{name}": measure}
-        builder.add_python_lambda_leaf_guard_to_root([check], [check], helpers)
 
-    install_guard(sources[0].make_guard(same_measure))
+def add_owner(
+    builder: GuardBuilder, _guard: Guard, *, owner: Callable[[], object], name: str
+) -> None:
+    builder.id_ref(owner(), name)
+
+
+def owner_guard(owner: Callable[[], object], name: str) -> Guard:
+    return GlobalStateSource().make_guard(functools.partial(add_owner, owner=owner, name=name))
 
 
 def drop_entry_with(owner: Callable[[], object], name: str) -> None:
     """The compiled entry goes when `owner()` dies. A call checks nothing for that."""
-
-    def owner_is_alive(builder: GuardBuilder, _guard: Guard) -> None:
-        builder.id_ref(owner(), name)
-
-    install_guard(GlobalStateSource().make_guard(owner_is_alive))
+    install_guard(owner_guard(owner, name))
 
 
 def guards_so_far() -> list[Guard]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
+from thunder.backend.cache.ledger import Ledger
 from thunder.backend.transform import Transform
 
 # Those that the package reads, though maybe not for every program.
@@ -97,6 +98,7 @@ class CompileOptions:
         self.transforms = tuple(transforms)
         # The descriptions that came with the queries for each option.
         self.queries: dict[str, list[str]] = {}
+        self.ledger = Ledger()
         self._warned: set[str] = set()
         for name, choices in _CHOICES.items():
             if self.values.get(name) is not None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -96,6 +96,9 @@ class GraphCompiler(Generic[_ReporterT]):
     ) -> None:
         self.forward: CompiledGraph | None = None
         self.backward: CompiledGraph | None = None
+        # What a warm start needs of the tracing.
+        self.traced_forward: Traced | None = None
+        self.cache_entry: Callable[[], Any] | None = None
         self._names = InputNames(dynamo_graph)
         self._executors = executors
         self._options = options
@@ -155,21 +158,29 @@ class GraphCompiler(Generic[_ReporterT]):
             convention = self._convention(found, inputs)
             codes = {code.traced.is_backward: code for code in (*found, *self._codes)}
             self._codes.clear()
-            if forward := codes.get(False):
-                forward.run = self._build(forward.traced)
-            if backward := codes.get(True):
-                backward.run = programs = self._backward_programs(backward.traced)
-                if not lazy_backward:
-                    programs.program()
+            forward, backward = codes.get(False), codes.get(True)
+            self.build_all(codes.values(), lazy_backward=lazy_backward)
+        self.cache_entry = getattr(compiled, "serialize", None)
         if mutates := any(code.traced.mutates_inputs for code in codes.values()):
             guard_storage_sharing(module)
-        run = convention and forward and _direct_call(convention, forward, nodes, compiled)
+        run = convention and forward and direct_call(convention, forward, nodes, compiled)
         entry = direct.entry_point(module, run or compiled, convention if run else None)
         if is_twice_differentiable and backward:
             entry = double_backward.differentiable(module, entry, mutates, self._compile_other)
         # `aot_compile` asks for it.
-        entry.serialize = getattr(compiled, "serialize", None)  # type: ignore[attr-defined]
+        entry.serialize = self.cache_entry  # type: ignore[attr-defined]
         return entry
+
+    def build_all(self, codes: Iterable[GraphCode], *, lazy_backward: bool = False) -> None:
+        """Gives a traced forward graph, and its backward graph if any, their programs."""
+        for code in sorted(codes, key=lambda code: code.traced.is_backward):
+            if not code.traced.is_backward:
+                self.traced_forward = code.traced
+                code.run = self._build(code.traced)
+                continue
+            code.run = programs = self._backward_programs(code.traced)
+            if not lazy_backward:
+                programs.program()
 
     def _settings_of_split(self) -> object:
         executors = [(each.name, each.declaration()) for each in self._executors]
@@ -256,7 +267,8 @@ class GraphCompiler(Generic[_ReporterT]):
         convention: PlainConvention | None = None,
         trains: bool = True,
     ) -> GraphCode:
-        imported = import_graph(module, _NAMES[is_backward], self._names.of(module))
+        with self._options.ledger.timed("import"):
+            imported = import_graph(module, _NAMES[is_backward], self._names.of(module))
         inputs = list(enumerate(module.graph.find_nodes(op="placeholder")))
         static = tuple(at for at, node in inputs if node.name in self._static_names)
         seeds = tuple(at for at, node in inputs if type(node.meta.get("desc")) is TangentAOTInput)
@@ -280,7 +292,8 @@ class GraphCompiler(Generic[_ReporterT]):
             self.backward = graph
         else:
             self.forward = graph
-        return self.reporter.compile(graph)
+        with self._options.ledger.timed("codegen"):
+            return self.reporter.compile(graph)
 
     def _backward_programs(self, traced: Traced) -> BackwardPrograms:
         def build(absent: Sequence[int]) -> _C.Program:
@@ -292,7 +305,7 @@ class GraphCompiler(Generic[_ReporterT]):
         return BackwardPrograms(traced.seeds, build, read)
 
 
-def _direct_call(
+def direct_call(
     convention: PlainConvention,
     forward: GraphCode,
     nodes: Sequence[Node],

@@ -20,7 +20,7 @@ _VERSIONED_MODULES = ("torch", "builtins", "_operator", "math")
 
 def _is_versioned(function: object) -> bool:
     if isinstance(function, OpOverload | OpOverloadPacket):
-        return str(function).partition(".")[0] in ("aten", "prims")
+        return str(function).partition(".")[0] in ("aten", "prims", "thunder")
     # `functools.wraps` gives a user's function the name and the module of PyTorch's.
     if code := getattr(function, "__code__", None):
         return bool(code.co_filename.startswith(_TORCH_FOLDER))
@@ -50,18 +50,22 @@ def _names_a_subgraph(node: Node) -> bool:
     return isinstance(getattr(node.graph.owning_module, str(node.target), None), GraphModule)
 
 
-def _is_opaque(node: Node) -> bool:
+def _why_opaque(node: Node) -> str | None:
     # PyTorch's key has a constant tensor's type, and not its elements.
     if node.op == "get_attr":
-        return not _names_a_subgraph(node)
-    return not is_described_by_key(node) or calls_users_code(node)
+        return None if _names_a_subgraph(node) else f"it holds the constant {node.target}"
+    if not calls_users_code(node) and is_described_by_key(node):
+        return None
+    name = getattr(node.target, "__name__", node.target)
+    return f"it calls {name}, whose code the cache cannot watch"
 
 
-def runs_opaque_code(module: GraphModule) -> bool:
-    """Whether tracing this graph depends on more than its text, its inputs and the settings."""
-    return (
-        any(map(_is_opaque, nodes_within(module)))
-        or any(map(has_checkpoint_policy, module.modules()))
-        or users_kernels_are_traced()
-        or count_function_modes() > 0
-    )
+def why_opaque(module: GraphModule) -> str | None:
+    """What tracing this graph depends on beyond its text, its inputs and the settings."""
+    if any(map(has_checkpoint_policy, module.modules())):
+        return "a checkpoint has a policy"
+    if users_kernels_are_traced():
+        return "an operator of ATen's has a kernel from torch.library"
+    if count_function_modes():
+        return "a TorchFunctionMode is on"
+    return next(filter(None, map(_why_opaque, nodes_within(module))), None)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from thunder.backend.cache.keys import machine_key
 from thunder.backend.cache.settings import flushes_denormals
 from thunder.backend.cache.store import current_store
+from thunder.backend.compile_options import CompileOptions
 from thunder.backend.gpu import cuda_package_roots
 
 # Where libdevice and ptxas are sought.
@@ -27,9 +28,13 @@ def cached_program(source: str, build: Callable[[], tuple[bytes, bool]]) -> byte
     key = store and machine_key("program", source, str(flushes_denormals()), *toolkit)
     if not store or not key:
         return build()[0]
-    if (program := next(store.entries(key), None)) is not None:
-        return program
+    with CompileOptions.current().ledger.timed("cache"):
+        if (program := next(store.entries(key), None)) is not None:
+            return program
     program, stands_alone = build()
     if stands_alone:
         store.put(key, program)
+    else:
+        reason = "a program is compiled at each start, because Python runs one of its regions"
+        CompileOptions.current().ledger.note_uncached(reason)
     return program

@@ -45,11 +45,13 @@ class Store:
         self._most_bytes = most_bytes
         self._bytes_before_trim = 0
 
-    def entries(self, key: str) -> Iterator[bytes]:
-        """Everything that was put under a key, which is a `digest`."""
+    def entries(self, key: str, most: int | None = None) -> Iterator[bytes]:
+        """What was put under a key, which is a `digest`: all, or the `most` that were used last."""
         paths = []
         with contextlib.suppress(OSError):
             paths = sorted((self._folder / key).iterdir())
+            if most:
+                paths = sorted(paths, key=lambda path: -path.lstat().st_mtime_ns)[:most]
         for path in paths:
             if _KEY.fullmatch(path.name) and (content := self._read(key, path)) is not None:
                 yield content

@@ -17,13 +17,16 @@ from thunder.backend.capture.views import with_related_views
 Call = Callable[..., Any]
 
 
-def entry_point(module: GraphModule, run: Call, convention: PlainConvention | None) -> Call:
-    """What Dynamo calls for `module`. `convention` is the work that `run` leaves undone."""
+def entry_point(module: GraphModule | None, run: Call, convention: PlainConvention | None) -> Call:
+    """What Dynamo calls for `module`. `convention` is the work that `run` leaves undone.
+
+    A graph from the disk cache has no `module`, and is guarded against the calls that need it.
+    """
     mutated, dynamic = (convention.mutated, convention.dynamic) if convention else ((), ())
-    run, tangents = with_related_views(module, run), Tangents(module)
+    run, tangents = (with_related_views(module, run), Tangents(module)) if module else (run, None)
 
     def call(*runtime_args: Any) -> Any:
-        if dual_level() >= 0 and tangents.occur(runtime_args):
+        if dual_level() >= 0 and tangents and tangents.occur(runtime_args):
             return tangents.run(*runtime_args)
         if mutated:
             torch.autograd.graph.increment_version([runtime_args[at] for at in mutated])

@@ -37,6 +37,11 @@ class _WeakBackend:
         return _itself, (self._owner().backend,)
 
 
+def owner_of(backend: object) -> Callable[[], Any] | None:
+    """For the `b` of `compile_with_own_entries`: gives the owner, whose `backend` it acts as."""
+    return backend._owner if isinstance(backend, _WeakBackend) else None
+
+
 def compile_with_own_entries(
     backend: _Function, capture: Callable[[_Function], _Function]
 ) -> _Function:

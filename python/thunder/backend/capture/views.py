@@ -41,6 +41,10 @@ def _families(module: GraphModule) -> list[list[int]]:
     return [family for family in families.values() if len(family) > 1]
 
 
+def has_related_views(module: GraphModule) -> bool:
+    return torch.is_grad_enabled() and bool(_families(module))
+
+
 def with_related_views(module: GraphModule, run: Callable[..., Any]) -> Callable[..., Any]:
     """`run` gives the results of `module`."""
     families = _families(module) if torch.is_grad_enabled() else []

@@ -8,7 +8,7 @@ import torch
 from torch.fx import GraphModule
 
 from thunder._torch.dynamo import source_of
-from thunder._torch.guards import guards_so_far, spelled_checks
+from thunder._torch.guards import Guard, guards_so_far, spelled_checks
 from thunder.backend.language import prims
 from thunder.backend.language.bound import BoundSymbol, refuse_edit
 from thunder.backend.language.proxies import Proxy, TensorProxy, ValueProxy
@@ -47,6 +47,16 @@ class Prologue(TraceCtx):
         sources = [(proxy, source.name if source else "") for proxy, source in inputs]
         vars(self).update(name="prologue", tags=frozenset(), _sources=sources)
         vars(self).update(_guards=guards_so_far(), _inputs=(ValueProxy("L"), ValueProxy("G")))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the guards, which are built anew where it is loaded."""
+        return {name: vars(self)[name] for name in ("name", "tags", "_sources", "_inputs")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _guards=[])
+
+    def show_guards(self, guards: Sequence[Guard]) -> None:
+        vars(self).update(_guards=guards)
 
     _sources: list[tuple[Proxy, str]]
     _guards: Any

@@ -21,6 +21,7 @@ from thunder._torch.dynamo import (
     quick_patch,
     try_again,
 )
+from thunder._torch.guards import Guard
 from thunder._torch.sizes import shape_config
 from thunder.backend.capture.lifetime import compile_with_own_entries
 from thunder.backend.compile_options import CAPTURE_OPTIONS
@@ -29,7 +30,8 @@ from thunder.backend.uncompiled.notices import Notices, running_notices
 from thunder.front.jit.hooks import SEES_HOOKS, guard_global_hooks
 from thunder.front.jit.logits import returns_logits, without_training_logits
 from thunder.front.jit.options import CACHE_OPTIONS, CompileData
-from thunder.front.jit.statistics import CallRecord, CompileStats, Subgraph
+from thunder.front.jit.statistics import CallRecord, CompileStats, StoredSubgraph, Subgraph
+from thunder.front.jit.warm import WarmStarts
 from thunder.front.repro.files import Folder
 from thunder.front.repro.record import GraphRecord
 
@@ -77,6 +79,7 @@ class Cache:
         self._options = data.new_options()
         self.stats = CompileStats(self._options)
         self.notices = Notices()
+        self.warm_starts = WarmStarts(data, self._options, self._restore)
         self.warn_of_inlining = _inlining_warner(_name_of(data.fn))
         self._records: list[GraphRecord] = []
         self._failed_guards: deque[GuardFail] = deque(maxlen=1)
@@ -173,10 +176,22 @@ class Cache:
     def _compile(self, module: GraphModule, inputs: Sequence[Any]) -> Callable[..., Any]:
         record = _running_call.get()
         self._count_miss(record)
+        self.warm_starts.forget_graph()
         if not any(node.op.startswith("call_") for node in module.graph.nodes):
             return module.forward
         guard_global_hooks(module)
-        subgraph = record.compile(module, inputs, self.data, self._options)
+        build = functools.partial(Subgraph.compiled, module, inputs, self.data, self._options)
+        return self._logged(
+            self.warm_starts.compiled(module, inputs, lambda: record.compile(build))
+        )
+
+    def _restore(self, stored: StoredSubgraph, guards: list[Guard]) -> Callable[..., Any]:
+        record = _running_call.get()
+        self._count_miss(record)
+        build = functools.partial(Subgraph.restored, stored, guards, self.data, self._options)
+        return self._logged(record.compile(build))
+
+    def _logged(self, subgraph: Subgraph) -> Callable[..., Any]:
         self._records.append(subgraph.record)
         return functools.partial(_run_logged, subgraph)
 

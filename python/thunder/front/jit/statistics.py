@@ -2,38 +2,88 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from time import perf_counter_ns
 from typing import Any
 
 import torch
-from torch.fx import GraphModule
+from torch.fx import Graph, GraphModule
 
+from thunder._torch.guards import Guard
 from thunder.backend.capture.inputs import variable_names
 from thunder.backend.compile_options import CompileOptions
 from thunder.backend.graphs import CompiledGraph, stages
+from thunder.backend.restoring import StoredGraph
 from thunder.backend.traces.prologue import Prologue
 from thunder.backend.traces.trace import TraceCtx
 from thunder.backend.uncompiled.calls import graphs_run
 from thunder.front.entry_point import GraphCompiler
 from thunder.front.jit.options import CompileData
+from thunder.front.repro.record import GraphRecord
+from thunder.front.repro.reporter import Reporter
+
+
+@dataclass(frozen=True)
+class StoredSubgraph:
+    graph: StoredGraph
+    prologue: Prologue
+    record: GraphRecord
+    queries: dict[str, list[str]]
 
 
 class Subgraph:
     """A compiled graph of Dynamo's. Its traces are made when they are first read."""
 
     def __init__(
-        self, module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
+        self, compiler: GraphCompiler, call: Callable[..., Any], prologue: Prologue
     ) -> None:
-        compiler = GraphCompiler(module, data.executors_list, options)
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not data.disable_torch_autograd):
-            # Users read the backward traces before they call `backward`.
-            self.call: Callable[..., Any] = compiler.compile(module, inputs, lazy_backward=False)
-        self.prologue = Prologue(module, variable_names(module))
+        self.call = call
+        self.prologue = prologue
         self.record = compiler.reporter.record
         self.forward = compiler.forward
         self.traces = _traces_of(self.forward)
         self._compiler = compiler
         self._traces_by_graph = functools.cache(_traces_of)
+
+    @staticmethod
+    def compiled(
+        module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
+    ) -> "Subgraph":
+        compiler = GraphCompiler(module, data.executors_list, options)
+        with (
+            options.ledger.timed("aot_autograd"),
+            torch.set_grad_enabled(torch.is_grad_enabled() and not data.disable_torch_autograd),
+        ):
+            # Users read the backward traces before they call `backward`.
+            call = compiler.compile(module, inputs, lazy_backward=False)
+        return Subgraph(compiler, call, Prologue(module, variable_names(module)))
+
+    @staticmethod
+    def restored(
+        stored: StoredSubgraph, guards: list[Guard], data: CompileData, options: CompileOptions
+    ) -> "Subgraph":
+        for name, descriptions in stored.queries.items():
+            for description in descriptions:
+                options.query(name, description)
+        stored.prologue.show_guards(guards)
+        compiler = GraphCompiler(GraphModule({}, Graph()), data.executors_list, options)
+        compiler.reporter = Reporter(stored.record, (), data.executors_list, options)
+        with options.active():
+            call = stored.graph.compiled(compiler)
+
+        def first_call(*args: Any) -> Any:
+            subgraph.call = call
+            subgraph.record.note_values(args)
+            return call(*args)
+
+        subgraph = Subgraph(compiler, first_call, stored.prologue)
+        return subgraph
+
+    def stored(self, module: GraphModule) -> StoredSubgraph:
+        """`module` is the graph that was compiled. It may raise `NotStorable`."""
+        graph = StoredGraph.of(self._compiler, module)
+        queries = self.forward.options.queries if self.forward else {}
+        return StoredSubgraph(graph, self.prologue, self.record.for_another_process(), queries)
 
     @property
     def backward(self) -> CompiledGraph | None:
@@ -58,12 +108,10 @@ class CallRecord:
         self.lookup = self.construction = self.prologue = self.computation = 0
         self._waiting_since = perf_counter_ns()
 
-    def compile(
-        self, module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
-    ) -> Subgraph:
+    def compile(self, build: Callable[[], Subgraph]) -> Subgraph:
         start = perf_counter_ns()
         self.lookup = self.lookup or start - self._waiting_since
-        subgraph = Subgraph(module, inputs, data, options)
+        subgraph = build()
         self._waiting_since = perf_counter_ns()
         self.construction += self._waiting_since - start
         return subgraph
@@ -102,6 +150,16 @@ class CompileStats:
     @property
     def cache_hits(self) -> int:
         return self.calls - self.cache_misses
+
+    @property
+    def seconds(self) -> dict[str, float]:
+        """Those of each phase, summed over all compilations."""
+        return dict(self.options.ledger.seconds)
+
+    @property
+    def uncached(self) -> list[str]:
+        """What the next process has to do again, each with the reason."""
+        return list(self.options.ledger.uncached)
 
     @property
     def last_traces(self) -> list[TraceCtx]:

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.graph import magic_methods
+from torch.fx.node import map_aggregate
 
 from thunder._torch.dynamo import checkpoint_context_of
 from thunder._torch.fx import attribute_at
@@ -45,8 +46,36 @@ class GraphCopy:
                 attributes[node.target] = GraphCopy.of(value) if is_graph else value
         return GraphCopy(graph, attributes, checkpoint_context_of(module))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a flat list, since pickle would recurse from each node to the next."""
+        nodes = [
+            (it.op, it.target, *torch.fx.map_arg((it.args, it.kwargs), _named), it.name)
+            for it in self.graph.nodes
+        ]
+        return _from_nodes, (nodes, self.attributes, self.context_fn)
+
     def calls(self) -> list[Node]:
         return [node for node in self.graph.nodes if node.op.startswith("call_")]
+
+
+@dataclass(frozen=True)
+class _Named:
+    name: str
+
+
+def _named(node: Node) -> Any:
+    return _Named(node.name)
+
+
+def _from_nodes(nodes: list[Any], attributes: Mapping[str, Any], context_fn: Any) -> GraphCopy:
+    graph = Graph()
+    made: dict[str, Node] = {}
+    for op, target, *arguments, name in nodes:
+        args, kwargs = map_aggregate(
+            arguments, lambda each: made[each.name] if isinstance(each, _Named) else each
+        )
+        made[name] = graph.create_node(op, target, args, kwargs, name)
+    return GraphCopy(graph, attributes, context_fn)
 
 
 def _is_name(text: object) -> bool:

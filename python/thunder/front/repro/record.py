@@ -1,6 +1,7 @@
 """All that a script needs to know about one graph, noted as it starts to compile."""
 
 import copy
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -75,6 +76,12 @@ class GraphRecord:
     def note_values(self, values: Sequence[Any]) -> None:
         """Describes the inputs of another call."""
         self.inputs = with_values(self.inputs, values, keep=self._keeps_inputs)
+
+    def for_another_process(self) -> "GraphRecord":
+        """Without the settings and the storages. `note_values` finds the latter again."""
+        other = self.with_settings({})
+        other.inputs = [dataclasses.replace(each, storage=None) for each in self.inputs]
+        return other
 
     def with_settings(self, settings: Mapping[str, Any]) -> "GraphRecord":
         other = copy.copy(self)

@@ -52,6 +52,11 @@ def _setting(options: CompileOptions, name: str) -> Any:
     return _WORDS.get(text.lower(), text or None)
 
 
+def needs_inputs(options: CompileOptions) -> bool:
+    """Whether a graph's inputs are read as it compiles."""
+    return bool(_setting(options, "repro_save") or _setting(options, "repro_inputs"))
+
+
 @functools.cache
 def _default_folder() -> str:
     return tempfile.mkdtemp(prefix="thunder_repro_")
@@ -84,7 +89,7 @@ class Reporter:
 
     def __init__(
         self,
-        module: GraphModule,
+        module: GraphModule | GraphRecord,
         inputs: Sequence[Any],
         executors: Sequence[Executor],
         options: CompileOptions,
@@ -98,7 +103,10 @@ class Reporter:
         check_choice("repro_save", kind, ("repro", "benchmark", True, False))
 
         settings = settings_of(executors, options)
-        self.record = GraphRecord(module, inputs, settings, keep_inputs=self._keeps_inputs)
+        if isinstance(module, GraphRecord):
+            self.record = module.with_settings(settings)
+        else:
+            self.record = GraphRecord(module, inputs, settings, keep_inputs=self._keeps_inputs)
         self._name = f"graph{next(_graph_numbers)}"
         self._compiling: CompiledGraph | None = None
         # By the kind of error, so that a program that goes on calling fills no disk.

@@ -1,0 +1,104 @@
+"""Lets a backend stand around Dynamo's work on each frame: to time it, to see it, or to skip it.
+
+The functions of Dynamo's that are wrapped here act as before for every other backend.
+"""
+
+import contextlib
+import functools
+import importlib
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any, Protocol
+
+from torch._dynamo import convert_frame, eval_frame
+
+from thunder._torch.release import IS_SUPPORTED, RELEASE
+
+# Guards are stored by their kinds, which every release changes.
+CAN_STORE_FRAMES = IS_SUPPORTED and RELEASE == (2, 16)
+
+# A function that is marked with `assume_constant_result`, its arguments, and what it gave.
+ConstantCall = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any], Any]
+
+
+@dataclass
+class Conversion:
+    """One frame that Dynamo has found no entry for."""
+
+    code: CodeType
+    global_scope: dict[str, Any]
+    local_scope: dict[str, Any]
+    hooks: Any
+    listener: "Listener"
+    constant_calls: list[ConstantCall] = field(default_factory=list)
+
+
+class Listener(Protocol):
+    def convert(self, conversion: Conversion, trace: Callable[[], Any]) -> Any:
+        """Gives the result of `trace`, or that of `StoredFrame.installed`."""
+
+    def guard(self, conversion: Conversion, traced: Any, build: Callable[[], Any]) -> Any:
+        """Gives the result of `build`, after which `traced` is fit for `StoredFrame.of`."""
+
+
+class _Running(threading.local):
+    conversion: Conversion | None = None
+
+
+_running = _Running()
+
+
+@contextlib.contextmanager
+def _converting(conversion: Conversion | None) -> Iterator[None]:
+    outer, _running.conversion = _running.conversion, conversion
+    try:
+        yield
+    finally:
+        _running.conversion = outer
+
+
+def listen(listener_of: Callable[[object], Listener | None]) -> None:
+    """`listener_of` is given the backend."""
+    compile_frame = convert_frame._compile
+    build_guards = convert_frame.DynamoOutput.build_guards
+
+    @functools.wraps(compile_frame)
+    def convert(*args: Any, **kwargs: Any) -> Any:
+        code, global_scope, local_scope, _, _, wrapped, _, _, _, hooks = args[:10]
+        backend = eval_frame.innermost_backend(wrapped)
+        listener = listener_of(getattr(backend, "compiler_fn", backend))
+        conversion = listener and Conversion(code, global_scope, local_scope, hooks, listener)
+        with _converting(conversion):
+            if not conversion:
+                return compile_frame(*args, **kwargs)
+            trace = functools.partial(compile_frame, *args, **kwargs)
+            return conversion.listener.convert(conversion, trace)
+
+    @functools.wraps(build_guards)
+    def guard(traced: Any, *args: Any, **kwargs: Any) -> Any:
+        build = functools.partial(build_guards, traced, *args, **kwargs)
+        conversion = _running.conversion
+        return conversion.listener.guard(conversion, traced, build) if conversion else build()
+
+    vars(convert_frame)["_compile"] = convert
+    convert_frame.DynamoOutput.build_guards = guard  # type: ignore[assignment]
+    if CAN_STORE_FRAMES:
+        for name in ("functions", "nn_module"):
+            names = vars(importlib.import_module(f"torch._dynamo.variables.{name}"))
+            names["invoke_and_store_as_constant"] = _noting(names["invoke_and_store_as_constant"])
+
+
+def _noting(invoke: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(invoke)
+    def invoke_and_note(translator: Any, function: Any, *rest: Any, **more: Any) -> Any:
+        def call(*args: Any, **kwargs: Any) -> Any:
+            result = function(*args, **kwargs)
+            if conversion := _running.conversion:
+                conversion.constant_calls.append((function, args, kwargs, result))
+            return result
+
+        return invoke(translator, call, *rest, **more)
+
+    return invoke_and_note
