@@ -59,6 +59,11 @@ def _converting(conversion: Conversion | None) -> Iterator[None]:
         _running.conversion = outer
 
 
+def without_full_collections() -> contextlib.AbstractContextManager[object]:
+    """As while Dynamo traces. Each would visit all of PyTorch's objects."""
+    return vars(convert_frame).get("deferred_full_gc", contextlib.nullcontext)()  # type: ignore[no-any-return]
+
+
 def listen(listener_of: Callable[[object], Listener | None]) -> None:
     """`listener_of` is given the backend."""
     compile_frame = convert_frame._compile

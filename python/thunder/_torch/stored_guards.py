@@ -17,6 +17,7 @@ from torch._dynamo import convert_frame, output_graph
 from torch._dynamo import guards as dynamo_guards
 from torch._dynamo.source import GlobalStateSource
 from torch._guards import ChainedSource, Guard, Source
+from torch._logging import trace_structured
 from torch.fx.experimental import symbolic_shapes
 
 from thunder._torch import guards as ours
@@ -83,7 +84,7 @@ def _tensor(witness: Witness, value: Any) -> object:
     return kind, offset, history, keys, repr(sorted(marks.items()))
 
 
-_WITNESSES: dict[str, Callable[[Witness, Any], object]] = {
+_WITNESSES: dict[str, Callable[[Witness, Any], object] | None] = {
     name: witness
     for witness, names in {
         # These hold what they expect.
@@ -102,10 +103,13 @@ _WITNESSES: dict[str, Callable[[Witness, Any], object]] = {
     }.items()
     for name in names.split()
 }
-# These read no value of the frame. `frames.state_of_process` covers what they expect.
-_OF_THE_PROCESS = frozenset(
-    ["AUTOGRAD_SAVED_TENSORS_HOOKS", "DEFAULT_DEVICE", "DETERMINISTIC_ALGORITHMS", "DUAL_LEVEL", "FSDP_TRAINING_STATE", "FUNCTORCH_STACK_MATCH", "FX_ANNOTATION", "GLOBAL_STATE", "GRAD_MODE", "SHAPE_ENV", "TORCH_FUNCTION_STATE"]
-)
+# These read no value of the frame. `stored_frames.state_of_process` covers what they expect.
+_OF_THE_PROCESS = """
+    AUTOGRAD_SAVED_TENSORS_HOOKS DEFAULT_DEVICE DETERMINISTIC_ALGORITHMS DUAL_LEVEL
+    FSDP_TRAINING_STATE FUNCTORCH_STACK_MATCH FX_ANNOTATION GLOBAL_STATE GRAD_MODE SHAPE_ENV
+    TORCH_FUNCTION_STATE
+"""
+_WITNESSES |= dict.fromkeys(_OF_THE_PROCESS.split())
 
 
 @functools.cache
@@ -137,7 +141,7 @@ def _witness_of(witness: Witness, values: _Values, source: Source, create: Any) 
         return keywords["measure"](*(values[each] for each in keywords["sources"]))
     kind = function.__name__
     if getattr(dynamo_guards.GuardBuilder, kind, None) is function:
-        if kind in _OF_THE_PROCESS:
+        if not (describe := _WITNESSES.get(kind, _nothing)):
             return None
         value = values[source]
         if kind == "HASATTR":
@@ -147,7 +151,7 @@ def _witness_of(witness: Witness, values: _Values, source: Source, create: Any) 
         if kind == "BUILTIN_MATCH" and value is hash:
             raise NotStorable("it calls hash, whose results differ between processes")
         if kind in _WITNESSES:
-            return _WITNESSES[kind](witness, value)
+            return describe(witness, value)
     raise NotStorable(f"Dynamo guards it with {kind}")
 
 
@@ -233,6 +237,8 @@ class StoredGuards:
             _aotautograd_guards=self.of_aot_autograd,
             skip_guards_check=True,
         )
+        # The first record has PyTorch find that nobody listens, or it would spell out each guard.
+        trace_structured("str")
         checks = symbolic_shapes._ShapeGuardsHelper(self.shape_checks)
         shapes = dynamo_guards.ShapeCodeParts(checks, checks, None, True, [])
         common = output_graph.OutputGraphCommon(state)

@@ -120,10 +120,10 @@ class Fingerprints:
             return f"{kind.__name__} {value}"
         if issubclass(kind, _NATIVE):
             owner = getattr(value, "__self__", None)
-            if not (owner is None or isinstance(owner, type | types.ModuleType)):
-                # Those of pybind11 belong to a capsule, or to a record of its own.
-                if not re.search("PyCapsule|pybind", type(owner).__name__):
-                    return None
+            # Those of pybind11 belong to a capsule, or to a record of its own.
+            is_free = re.search("PyCapsule|pybind", type(owner).__name__)
+            if not (is_free or isinstance(owner, type | types.ModuleType | None)):
+                return None
             return f"native {getattr(value, '__module__', '')} {value.__qualname__}"
         if kind is re.Pattern:
             return f"pattern {value.pattern!r} {value.flags}"

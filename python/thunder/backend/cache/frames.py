@@ -5,7 +5,6 @@ The key only narrows the search. An entry is used if its guards hold for the fra
 
 import contextlib
 import inspect
-import io
 import itertools
 import os
 import pickle
@@ -20,12 +19,15 @@ import torch
 
 from thunder._torch.conversions import ConstantCall, Conversion
 from thunder._torch.guards import Guard
-from thunder._torch.operators import HigherOrderOperator, OpOverload, OpOverloadPacket
+from thunder._torch.operators import (
+    users_kernels_are_traced,
+)
 from thunder._torch.stored_frames import StoredFrame, state_of_process, traced_code
 from thunder._torch.stored_guards import Differs, NotStorable
 from thunder.backend.cache.fingerprints import Fingerprints, code_digest
 from thunder.backend.cache.keys import machine_key
 from thunder.backend.cache.ledger import log
+from thunder.backend.cache.pickling import pickled
 from thunder.backend.cache.settings import described_settings
 from thunder.backend.cache.store import Store
 
@@ -38,10 +40,6 @@ _VERSIONED = (
     os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep,
     "<frozen ",
 )
-_CODE_FIELDS = [
-    f"co_{name}"
-    for name in ["argcount", "posonlyargcount", "kwonlyargcount", "nlocals", "stacksize", "flags", "firstlineno", "code", "consts", "names", "varnames", "freevars", "cellvars", "filename", "name", "qualname", "linetable", "exceptiontable"]
-]
 
 
 def _outline(values: Sequence[Any], *, has_sizes: bool) -> Iterator[object]:
@@ -73,37 +71,13 @@ def frame_key(conversion: Conversion, settings: str, *, has_sizes: bool) -> str 
     """`settings` describes those of the compiled function. It may raise `NotStorable`."""
     if (of_the_process := described_settings()) is None:
         raise NotStorable("one of PyTorch's settings holds code")
+    if users_kernels_are_traced():
+        raise NotStorable("an operator of ATen's has a kernel from torch.library")
+    # No guard covers the methods of tensors.
+    of_the_process += Fingerprints().identity(torch.Tensor)
     outline = list(_outline(list(conversion.local_scope.values()), has_sizes=has_sizes))
     place = code_digest(conversion.code), str(conversion.global_scope.get("__name__"))
     return machine_key("frame", *place, settings, of_the_process, state_of_process(), repr(outline))
-
-
-def _code_from(fields: dict[str, Any]) -> types.CodeType:
-    return _code_from.__code__.replace(**fields)
-
-
-class _Pickler(pickle.Pickler):
-    def reducer_override(self, value: Any) -> Any:
-        if isinstance(value, types.CodeType):
-            return _code_from, ({name: getattr(value, name) for name in _CODE_FIELDS},)
-        if isinstance(value, OpOverload | OpOverloadPacket):
-            return pkgutil.resolve_name, (f"torch:ops.{value}",)
-        if isinstance(value, HigherOrderOperator):
-            return pkgutil.resolve_name, (f"torch:ops.higher_order.{value.name()}",)
-        if isinstance(value, types.ModuleType):
-            return pkgutil.resolve_name, (value.__name__,)
-        if isinstance(value, torch.Tensor):
-            raise NotStorable("it holds a constant tensor")
-        return NotImplemented
-
-
-def pickled(value: object) -> bytes:
-    buffer = io.BytesIO()
-    try:
-        _Pickler(buffer, pickle.HIGHEST_PROTOCOL).dump(value)
-    except (pickle.PicklingError, AttributeError, TypeError, RecursionError) as error:
-        raise NotStorable(f"it holds what cannot be stored ({error})") from None
-    return buffer.getvalue()
 
 
 def _repeatable(call: ConstantCall, prints: Fingerprints) -> tuple[str, Any, Any, object]:

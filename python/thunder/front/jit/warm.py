@@ -14,12 +14,13 @@ from thunder._torch.autograd import dual_level
 from thunder._torch.conversions import Conversion
 from thunder._torch.guards import Guard, check_guard, owner_guard
 from thunder._torch.stored_guards import NotStorable
-from thunder.backend.cache.frames import found_frame, frame_key, pickled, store_frame
+from thunder.backend.cache.frames import found_frame, frame_key, store_frame
+from thunder.backend.cache.pickling import pickled
 from thunder.backend.cache.store import Store, current_store
 from thunder.backend.cache.tracing import why_not_cached
 from thunder.backend.capture.lifetime import owner_of
 from thunder.backend.compile_options import CompileOptions
-from thunder.backend.extend import Executor
+from thunder.backend.extend import Executor, get_default_executors
 from thunder.backend.transform import overriding
 from thunder.front.jit.options import CompileData
 from thunder.front.jit.statistics import StoredSubgraph, Subgraph
@@ -46,7 +47,7 @@ def _described_settings(data: CompileData, options: CompileOptions) -> str:
     if editors := overriding(options.transforms, "transform_traces_pre_prologue"):
         raise NotStorable(f"{type(editors[0]).__name__} edits its graph")
     for executor in data.executors_list:
-        if type(executor).pin is not Executor.pin and (executor.implmap or executor.opmap):
+        if type(executor).pin is not Executor.pin:
             raise NotStorable(f"the executor {executor.name} takes calls from its graph")
     if options.values.get("double_backward"):
         raise NotStorable("double_backward traces its graph again")
@@ -54,7 +55,8 @@ def _described_settings(data: CompileData, options: CompileOptions) -> str:
         raise NotStorable("its reproducers are saved as it compiles")
     executors = [(each.name, each.declaration()) for each in data.executors_list]
     values = sorted((name, _described_option(name, x)) for name, x in options.values.items())
-    return repr((executors, values, data.cache_option, data.disable_torch_autograd))
+    defaults = [each.name for each in get_default_executors()]
+    return repr((executors, defaults, values, data.cache_option, data.disable_torch_autograd))
 
 
 @dataclass
@@ -99,7 +101,7 @@ class WarmStarts:
 
     def convert(self, owner: Callable[[], object], frame: Conversion, trace: Any) -> Any:
         ledger, tracing = self._options.ledger, None
-        with ledger.timed("cache"):
+        with ledger.timed("cache"), conversions.without_full_collections():
             if (store := current_store()) and (key := self._key(frame)):
                 more = [
                     owner_guard(owner, "the compiled function"),

@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import functools
+import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +12,7 @@ import torch
 from torch.fx import GraphModule
 
 from thunder.backend import gpu
+from thunder.backend.cache.pickling import pickled
 from thunder.backend.compile_options import CompileOptions
 from thunder.backend.extend import Executor
 from thunder.front.repro.inputs import traced_inputs, with_values
@@ -68,10 +71,16 @@ class GraphRecord:
         keep_inputs: bool = False,
     ) -> None:
         self.graph = GraphCopy.of(module)
+        self._pickled_graph = b""
         self.modes = Modes.current()
         self.inputs = with_values(traced_inputs(module.graph), values, keep=keep_inputs)
         self.settings = dict(settings)
         self._keeps_inputs = keep_inputs
+
+    @functools.cached_property
+    def graph(self) -> GraphCopy:
+        """In another process, it is loaded only for a script."""
+        return pickle.loads(self._pickled_graph)  # type: ignore[no-any-return]
 
     def note_values(self, values: Sequence[Any]) -> None:
         """Describes the inputs of another call."""
@@ -80,6 +89,7 @@ class GraphRecord:
     def for_another_process(self) -> "GraphRecord":
         """Without the settings and the storages. `note_values` finds the latter again."""
         other = self.with_settings({})
+        other._pickled_graph = pickled(vars(other).pop("graph"))
         other.inputs = [dataclasses.replace(each, storage=None) for each in self.inputs]
         return other
 
