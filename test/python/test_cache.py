@@ -15,6 +15,7 @@ from torch.utils.checkpoint import checkpoint
 
 import thunder
 from support import (
+    assert_executors,
     check,
     check_calls,
     compile_with_thunder,
@@ -141,6 +142,20 @@ def test_inputs_that_overlap_do_not_hit_the_entry_of_separate_ones():
             in_torch={"as_strided_scatter"},
             fused=None,
         )
+
+
+def test_a_float_that_may_change_and_a_shared_storage_are_cached(work):
+    def scaled(a, b, factor):
+        return a * b * factor
+
+    for factor, counts in [(0.5, (1, 1)), (0.25, (0, 0))]:
+        torch.compiler.reset()
+        base, compiled = normal(10), compile_with_thunder(scaled, dynamic=True)
+        with thunder.record_graphs() as compiled_graphs:
+            got = compiled(base[:8], base[2:], factor)
+        torch.testing.assert_close(got, scaled(base[:8], base[2:], factor))
+        assert_executors(compiled_graphs)
+        assert work() == counts
 
 
 def test_a_users_operator_is_traced_with_todays_gradient():
