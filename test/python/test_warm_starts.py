@@ -22,7 +22,7 @@ from torch.testing import assert_close
 
 import thunder
 from support import assert_executors, assert_same, fusions, leaf, needs_torch, normal, observe
-from thunder.backend.cache import ledger
+from thunder.backend import ledger
 
 pytestmark = needs_torch((2, 16), "no frame is stored")
 
@@ -121,7 +121,7 @@ def doubled(_module, _args, result):
 CHANGES = {
     "a global": lambda patch, model: patch.setitem(globals(), "SCALE", 3.0),
     "a function": lambda patch, model: patch.setitem(globals(), "helper", lambda x: x.tanh()),
-    "an attribute": lambda patch, model: patch.setattr(model, "power", 3),
+    "an attribute": lambda patch, model: patch.setattr(model, "power", 1),
     "a class's attribute": lambda patch, model: patch.setattr(Model, "offset", 4.0),
     "a property": lambda patch, model: patch.setattr(Model, "shift", property(lambda _: 2.5)),
     "a method": lambda patch, model: patch.setattr(Step, "take", lambda _, x: x - 3),
@@ -132,7 +132,7 @@ CHANGES = {
     "a layer of PyTorch's": lambda patch, model: patch.setattr(nn.LayerNorm, "forward", Step.take),
     "a function of PyTorch's": lambda patch, model: patch.setattr(F, "silu", torch.tanh),
     "a method of tensors": lambda patch, model: patch.setattr(
-        torch.Tensor, "cos", torch.Tensor.sin, raising=False
+        torch.Tensor, "cos", lambda x: x.sin(), raising=False
     ),
 }
 
@@ -152,7 +152,7 @@ def test_the_guards_of_a_warm_function_watch_later_calls():
     started(Model(), x)
     compiled = started(model, x)
     assert not was_traced(compiled)
-    model.power = 3
+    model.power = 1
     assert_close(compiled(x), model(x))
     with nn.modules.module.register_module_forward_hook(lambda it, _, y: y + (it is model.norm)):
         assert_close(compiled(x), model(x))
@@ -187,8 +187,9 @@ def test_a_write_is_stored_and_an_overlap_does_not_find_it():
 def test_a_warm_function_still_sees_tangents():
     warm = [started(helper, normal(4)) for _ in range(2)][1]
     assert not was_traced(warm)
-    with forward_ad.dual_level(), pytest.warns(match="forward-mode"):
-        result = warm(forward_ad.make_dual(normal(4), torch.ones(4)))
+    with forward_ad.dual_level():
+        with pytest.warns(match="forward-mode"):
+            result = warm(forward_ad.make_dual(normal(4), torch.ones(4)))
         assert_close(forward_ad.unpack_dual(result).tangent, normal(4).cos())
 
 

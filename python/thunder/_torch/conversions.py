@@ -74,7 +74,8 @@ def listen(listener_of: Callable[[object], Listener | None]) -> None:
         code, global_scope, local_scope, _, _, wrapped, _, _, _, hooks = args[:10]
         backend = eval_frame.innermost_backend(wrapped)
         listener = listener_of(getattr(backend, "compiler_fn", backend))
-        conversion = listener and Conversion(code, global_scope, local_scope, hooks, listener)
+        frame = code, global_scope, local_scope, hooks
+        conversion = Conversion(*frame, listener) if listener else None
         with _converting(conversion):
             if not conversion:
                 return compile_frame(*args, **kwargs)

@@ -224,7 +224,9 @@ class StoredGuards:
     ) -> tuple[Any, list[Guard]]:
         """The guard manager for a frame with the same witnesses, and its guards."""
         guards = [*(Guard(source, create) for source, create, _ in self.guards), *more]
-        state = output_graph.OutputGraphGuardsState(
+        # It only iterates over the guards, so a list spares hashing them.
+        new_state: Any = output_graph.OutputGraphGuardsState
+        state = new_state(
             *scopes,
             torch_function_mode_stack=[],
             guard_on_key_order={source for source, _ in self.ordered},
@@ -254,7 +256,7 @@ class _Manager(dynamo_guards.CheckFunctionManager):
         super().__init__(*args, **kwargs)
         del self._values
 
-    def build_guards(self, guards: list[Guard], *args: Any, **kwargs: Any) -> Any:
+    def build_guards(self, guards: list[Guard], *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
         def share(builder: Any, _guard: Guard) -> None:
             builder.src_get_value_cache.update(self._values)
 

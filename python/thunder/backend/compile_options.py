@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from thunder.backend.cache.ledger import Ledger
+from thunder.backend.ledger import Ledger
 from thunder.backend.transform import Transform
 
 # Those that the package reads, though maybe not for every program.

@@ -26,10 +26,10 @@ from thunder._torch.stored_frames import StoredFrame, state_of_process, traced_c
 from thunder._torch.stored_guards import Differs, NotStorable
 from thunder.backend.cache.fingerprints import Fingerprints, code_digest
 from thunder.backend.cache.keys import machine_key
-from thunder.backend.cache.ledger import log
 from thunder.backend.cache.pickling import pickled
 from thunder.backend.cache.settings import described_settings
 from thunder.backend.cache.store import Store
+from thunder.backend.ledger import log
 
 # Each may take a look at all the guards, and a function may have an entry for each of its calls.
 _MOST_CANDIDATES = 8

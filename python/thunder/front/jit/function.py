@@ -30,7 +30,7 @@ from thunder.backend.uncompiled.notices import Notices, running_notices
 from thunder.front.jit.hooks import SEES_HOOKS, guard_global_hooks
 from thunder.front.jit.logits import returns_logits, without_training_logits
 from thunder.front.jit.options import CACHE_OPTIONS, CompileData
-from thunder.front.jit.statistics import CallRecord, CompileStats, StoredSubgraph, Subgraph
+from thunder.front.jit.statistics import CallRecord, CompileStats, RestoredSubgraph, StoredSubgraph, Subgraph
 from thunder.front.jit.tracing import Tracing, running_tracing
 from thunder.front.jit.warm import WarmStarts
 from thunder.front.repro.files import Folder
@@ -184,7 +184,7 @@ class Cache:
         if not any(node.op.startswith("call_") for node in module.graph.nodes):
             return module.forward
         guard_global_hooks(module)
-        build = functools.partial(Subgraph.compiled, module, inputs, self.data, self._options)
+        build = functools.partial(Subgraph, module, inputs, self.data, self._options)
         return self._logged(
             self.warm_starts.compiled(module, inputs, lambda: record.compile(build))
         )
@@ -192,7 +192,7 @@ class Cache:
     def _restore(self, stored: StoredSubgraph, guards: list[Guard]) -> Callable[..., Any]:
         record = _running_call.get()
         self._count_miss(record)
-        build = functools.partial(Subgraph.restored, stored, guards, self.data, self._options)
+        build = functools.partial(RestoredSubgraph, stored, guards, self.data, self._options)
         return self._logged(record.compile(build))
 
     def _logged(self, subgraph: Subgraph) -> Callable[..., Any]:

@@ -35,49 +35,24 @@ class Subgraph:
     """A compiled graph of Dynamo's. Its traces are made when they are first read."""
 
     def __init__(
-        self, compiler: GraphCompiler, call: Callable[..., Any], prologue: Prologue
+        self, module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
     ) -> None:
-        self.call = call
-        self.prologue = prologue
-        self.record = compiler.reporter.record
-        self.forward = compiler.forward
-        self.traces = _traces_of(self.forward)
-        self._compiler = compiler
-        self._traces_by_graph = functools.cache(_traces_of)
-
-    @staticmethod
-    def compiled(
-        module: GraphModule, inputs: Sequence[Any], data: CompileData, options: CompileOptions
-    ) -> "Subgraph":
         compiler = GraphCompiler(module, data.executors_list, options)
         with (
             options.ledger.timed("aot_autograd"),
             torch.set_grad_enabled(torch.is_grad_enabled() and not data.disable_torch_autograd),
         ):
             # Users read the backward traces before they call `backward`.
-            call = compiler.compile(module, inputs, lazy_backward=False)
-        return Subgraph(compiler, call, Prologue(module, variable_names(module)))
+            self.call: Callable[..., Any] = compiler.compile(module, inputs, lazy_backward=False)
+        self.prologue = Prologue(module, variable_names(module))
+        self._adopt(compiler)
 
-    @staticmethod
-    def restored(
-        stored: StoredSubgraph, guards: list[Guard], data: CompileData, options: CompileOptions
-    ) -> "Subgraph":
-        for name, descriptions in stored.queries.items():
-            for description in descriptions:
-                options.query(name, description)
-        stored.prologue.show_guards(guards)
-        compiler = GraphCompiler(GraphModule({}, Graph()), data.executors_list, options)
-        compiler.reporter = Reporter(stored.record, (), data.executors_list, options)
-        with options.active():
-            call = stored.graph.compiled(compiler)
-
-        def first_call(*args: Any) -> Any:
-            subgraph.call = call
-            subgraph.record.note_values(args)
-            return call(*args)
-
-        subgraph = Subgraph(compiler, first_call, stored.prologue)
-        return subgraph
+    def _adopt(self, compiler: GraphCompiler) -> None:
+        self.record = compiler.reporter.record
+        self.forward = compiler.forward
+        self.traces = _traces_of(self.forward)
+        self._compiler = compiler
+        self._traces_by_graph = functools.cache(_traces_of)
 
     def stored(self, module: GraphModule) -> StoredSubgraph:
         """`module` is the graph that was compiled. It may raise `NotStorable`."""
@@ -93,6 +68,29 @@ class Subgraph:
     @property
     def backward_traces(self) -> list[TraceCtx]:
         return self._traces_by_graph(self.backward)
+
+
+class RestoredSubgraph(Subgraph):
+    """One that another process has traced. `guards` are those of its frame."""
+
+    def __init__(
+        self, stored: StoredSubgraph, guards: list[Guard], data: CompileData, options: CompileOptions
+    ) -> None:
+        for name, descriptions in stored.queries.items():
+            for description in descriptions:
+                options.query(name, description)
+        compiler = GraphCompiler(GraphModule({}, Graph()), data.executors_list, options)
+        compiler.reporter = Reporter(stored.record, (), data.executors_list, options)
+        with options.active():
+            self.call = functools.partial(self._first_call, stored.graph.compiled(compiler))
+        self.prologue = stored.prologue
+        self.prologue.show_guards(guards)
+        self._adopt(compiler)
+
+    def _first_call(self, call: Callable[..., Any], *args: Any) -> Any:
+        self.call = call
+        self.record.note_values(args)
+        return call(*args)
 
 
 def _traces_of(graph: CompiledGraph | None) -> list[TraceCtx]:
