@@ -8,6 +8,7 @@ from unittest import mock
 
 from torch._dynamo.utils import counters
 from torch._functorch import config
+from torch._functorch._aot_autograd import autograd_cache
 from torch._functorch._aot_autograd.autograd_cache import (
     AOTAutogradCache,
     BypassAOTAutogradCache,
@@ -16,12 +17,20 @@ from torch._functorch._aot_autograd.autograd_cache import (
 from torch._functorch._aot_autograd.schemas import SerializableAOTDispatchCompiler
 from torch._guards import TracingContext, tracing
 from torch._inductor import codecache
+from torch._inductor import config as inductor_config
 from torch._inductor.output_code import OutputCode
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.compiler._cache import CacheArtifactManager
 from torch.fx import GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils._sympy.symbol import SymT, symbol_is_type
+
+_NO_BACKENDS: dict[str, Any] = {
+    "init_backend_registration": lambda: None,
+    "custom_backend_codegen_configs": {},
+    "custom_backend_passes": {},
+    "device_op_overrides_dict": {},
+}
 
 
 def is_described_by_key(node: Node) -> bool:
@@ -36,6 +45,17 @@ def is_described_by_key(node: Node) -> bool:
 def has_checkpoint_policy(part: object) -> bool:
     """Whether this is the subgraph of a checkpoint that was given a `context_fn`."""
     return isinstance(part, GraphModule) and "_checkpoint_context_fn" in part.meta
+
+
+@contextlib.contextmanager
+def _without_inductors_choices() -> Iterator[None]:
+    names = vars(inductor_config)
+    serializer = names.pop("_cache_config_serializer", None)
+    try:
+        yield
+    finally:
+        if serializer:
+            names["_cache_config_serializer"] = serializer
 
 
 @contextlib.contextmanager
@@ -58,6 +78,11 @@ def redirected(
         # These two hash the files of PyTorch and Triton, which takes seconds.
         mock.patch.object(codecache, "torch_key", bytes),
         mock.patch.object(codecache.CacheBase, "get_system", dict),
+        # These import Inductor's lowerings, which takes a second. A graph with a kernel of
+        # Triton's calls Python, and so is never stored.
+        mock.patch.object(autograd_cache, "has_triton_package", bool),
+        mock.patch.multiple(codecache, create=True, **_NO_BACKENDS),
+        _without_inductors_choices(),
         CacheArtifactManager.with_fresh_cache(),
     ):
         yield

@@ -78,7 +78,11 @@ class StoredFrame:
         output = traced.tracer_output.output_graph
         builtins_name = output.name_of_builtins_dict_key_in_fglobals
         graphs = [name for name in output.installed_globals if name.startswith(_GRAPH)]
-        if others := output.installed_globals - {builtins_name, *graphs[:1]}:
+        imports = dict(output.import_sources)
+        imports |= {
+            it: "torch" for it in output.installed_globals if output.global_scope[it] is torch
+        }
+        if others := output.installed_globals - {builtins_name, *graphs[:1], *imports}:
             if any(name.startswith("__resume_at") for name in others):
                 raise NotStorable("it has a graph break")
             name = min(others).lstrip("_").rstrip("_c0123456789") or "an object"
@@ -89,7 +93,11 @@ class StoredFrame:
             raise NotStorable("Dynamo has dropped its graph")
         if output.torch_function_subclass_inlined or output.shape_env.specializations:
             raise NotStorable("Dynamo wraps its graph")
-        guards, imports = StoredGuards.of(output, witness), dict(output.import_sources)
+        if any(
+            output.global_scope[it] is not sys.modules.get(name) for it, name in imports.items()
+        ):
+            raise NotStorable("it uses a module that has been replaced")
+        guards = StoredGuards.of(output, witness)
         return StoredFrame(traced.bytecode, guards, imports, builtins_name, graphs[0])
 
     def values_in(self, conversion: Conversion, witness: Witness) -> Any:
@@ -98,8 +106,9 @@ class StoredFrame:
         for alias, name in self.imports.items():
             if scope.setdefault(alias, module := _module(name)) is not module:
                 raise Differs(f"the module {name}")
-        # If another entry has a global of this name, that would take it away when it goes.
-        utils.CleanupHook.disown(scope, self.builtins_name)
+        for name in (self.builtins_name, *self.imports):
+            # If another entry has a global of this name, that would take it away when it goes.
+            utils.CleanupHook.disown(scope, name)
         scope[self.builtins_name] = vars(builtins)
         return self.guards.values_in(conversion.local_scope, scope, witness)
 

@@ -76,7 +76,8 @@ class Fingerprints:
 
     def addresses(self) -> list[int]:
         """Those that tracing may have folded: none, unless it has seen `id`."""
-        return list(self._identities) if id(id) in self._identities else []
+        # Dynamo names a global after the address of `torch`.
+        return list(self._identities.keys() - {id(torch)}) if id(id) in self._identities else []
 
     def value(self, value: Any) -> object:
         kind = type(value)

@@ -30,7 +30,13 @@ from thunder.backend.uncompiled.notices import Notices, running_notices
 from thunder.front.jit.hooks import SEES_HOOKS, guard_global_hooks
 from thunder.front.jit.logits import returns_logits, without_training_logits
 from thunder.front.jit.options import CACHE_OPTIONS, CompileData
-from thunder.front.jit.statistics import CallRecord, CompileStats, RestoredSubgraph, StoredSubgraph, Subgraph
+from thunder.front.jit.statistics import (
+    CallRecord,
+    CompileStats,
+    RestoredSubgraph,
+    StoredSubgraph,
+    Subgraph,
+)
 from thunder.front.jit.tracing import Tracing, running_tracing
 from thunder.front.jit.warm import WarmStarts
 from thunder.front.repro.files import Folder

@@ -74,7 +74,11 @@ class RestoredSubgraph(Subgraph):
     """One that another process has traced. `guards` are those of its frame."""
 
     def __init__(
-        self, stored: StoredSubgraph, guards: list[Guard], data: CompileData, options: CompileOptions
+        self,
+        stored: StoredSubgraph,
+        guards: list[Guard],
+        data: CompileData,
+        options: CompileOptions,
     ) -> None:
         for name, descriptions in stored.queries.items():
             for description in descriptions:

@@ -13,6 +13,7 @@ from thunder._torch import conversions
 from thunder._torch.autograd import dual_level
 from thunder._torch.conversions import Conversion
 from thunder._torch.guards import Guard, check_guard, owner_guard
+from thunder._torch.modules import global_hook_ids
 from thunder._torch.stored_guards import NotStorable
 from thunder.backend.cache.frames import found_frame, frame_key, store_frame
 from thunder.backend.cache.pickling import pickled
@@ -51,6 +52,8 @@ def _described_settings(data: CompileData, options: CompileOptions) -> str:
             raise NotStorable(f"the executor {executor.name} takes calls from its graph")
     if options.values.get("double_backward"):
         raise NotStorable("double_backward traces its graph again")
+    if global_hook_ids():
+        raise NotStorable("all modules have a hook")
     if needs_inputs(options):
         raise NotStorable("its reproducers are saved as it compiles")
     executors = [(each.name, each.declaration()) for each in data.executors_list]
