@@ -204,15 +204,26 @@ def test_a_result_that_is_assumed_constant_is_computed_again(monkeypatch):
         assert traces(lambda x: x.sin() * scale(), normal(4)) == is_traced
 
 
-def broken(x):
-    x = x.sin()
-    torch._dynamo.graph_break()
-    return x.cos()
+def test_graph_breaks_start_warm_and_a_later_part_is_traced_alone(monkeypatch):
+    shift = 0.5
+
+    def broken(x):
+        with torch.no_grad():
+            y = x.sin()
+            torch._dynamo.graph_break()
+            y = y.cos() * SCALE
+            torch._dynamo.graph_break()
+            y = y + x
+        return (x * y + shift).tanh()
+
+    assert [traces(broken, leaf(4), grad=True) for _ in range(2)] == [True, False]
+    monkeypatch.setitem(globals(), "SCALE", 3.0)
+    assert [traces(broken, leaf(4), grad=True) for _ in range(2)] == [True, False]
 
 
 opaque = torch.compiler.allow_in_graph(lambda x: x.sin())
 REFUSED = {
-    "it has a graph break": broken,
+    "it calls hash": lambda x: x.sin() + hash("a") % 7,
     "whose code the cache cannot watch": lambda x: opaque(x) + 1,
     "it keeps the id of an object": lambda x: x.sin() + id(Step),
 }

@@ -13,6 +13,7 @@ from types import CodeType
 from typing import Any, Protocol
 
 from torch._dynamo import convert_frame, eval_frame
+from torch._dynamo.resume_execution import ContinueExecutionCache
 
 from thunder._torch.release import IS_SUPPORTED, RELEASE
 
@@ -33,6 +34,8 @@ class Conversion:
     hooks: Any
     listener: "Listener"
     constant_calls: list[ConstantCall] = field(default_factory=list)
+    # The code that resumes this frame after a graph break, and what Dynamo has made it from.
+    resumptions: list[tuple[CodeType, tuple[Any, ...]]] = field(default_factory=list)
 
 
 class Listener(Protocol):
@@ -91,12 +94,27 @@ def listen(listener_of: Callable[[object], Listener | None]) -> None:
     vars(convert_frame)["_compile"] = convert
     convert_frame.DynamoOutput.build_guards = guard  # type: ignore[assignment]
     if CAN_STORE_FRAMES:
+        resumptions: Any = ContinueExecutionCache
+        resumptions.lookup = classmethod(_noting_resumptions(resumptions.lookup.__func__))
         for name in ("functions", "nn_module"):
             names = vars(importlib.import_module(f"torch._dynamo.variables.{name}"))
-            names["invoke_and_store_as_constant"] = _noting(names["invoke_and_store_as_constant"])
+            names["invoke_and_store_as_constant"] = _noting_constants(
+                names["invoke_and_store_as_constant"]
+            )
 
 
-def _noting(invoke: Callable[..., Any]) -> Callable[..., Any]:
+def _noting_resumptions(lookup: Callable[..., CodeType]) -> Callable[..., CodeType]:
+    @functools.wraps(lookup)
+    def look_up_and_note(cache: type, code: CodeType, *recipe: Any) -> CodeType:
+        rest = lookup(cache, code, *recipe)
+        if (conversion := _running.conversion) and code is conversion.code:
+            conversion.resumptions.append((rest, recipe))
+        return rest
+
+    return look_up_and_note
+
+
+def _noting_constants(invoke: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(invoke)
     def invoke_and_note(translator: Any, function: Any, *rest: Any, **more: Any) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:

@@ -1,6 +1,7 @@
 """What Dynamo has made of a frame, as another process can install it. For PyTorch 2.16."""
 
 import builtins
+import enum
 import importlib
 import inspect
 import itertools
@@ -8,11 +9,12 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
-from types import CodeType
-from typing import Any
+from types import CodeType, FunctionType, ModuleType
+from typing import Any, cast
 
 import torch
 from torch._dynamo import config, convert_frame, trace_rules, types, utils
+from torch._dynamo.resume_execution import ContinueExecutionCache
 from torch._functorch._aot_autograd import utils as aot_utils
 from torch._guards import CompileContext, Guard
 
@@ -21,7 +23,12 @@ from thunder._torch.conversions import Conversion
 from thunder._torch.modes import count_function_modes, is_transformed
 from thunder._torch.stored_guards import Differs, NotStorable, StoredGuards, Witness
 
-_GRAPH = "__compiled_fn"
+_GRAPH, _RESUME = "__compiled_fn", "__resume_at"
+_CONSTANTS = (
+    *(type(None), type(...), bool, int, float, complex, str, bytes, range, slice),
+    *(torch.device, torch.dtype, torch.layout, torch.memory_format, torch.Size),
+)
+_NAMED = (type, enum.Enum, FunctionType, ModuleType)
 _numbers = itertools.count()
 
 
@@ -33,6 +40,8 @@ def state_of_process() -> str:
         "its nodes are annotated": torch.fx.traceback._get_current_annotation(),
         "saved tensors have hooks": aot_utils.top_saved_tensors_hooks(),
         "Dynamo has bytecode hooks": convert_frame._bytecode_hooks,
+        "graph breaks are errors, or nested": utils._get_error_on_graph_break()
+        or config.nested_graph_breaks,
         "Dynamo's precompilation is on": config.caching_precompile,
         "the process is one of a group": torch.distributed.is_available()
         and torch.distributed.is_initialized(),
@@ -63,42 +72,71 @@ def _module(name: str) -> Any:
     return sys.modules.get(name) or importlib.import_module(name)
 
 
+def _check_constant(value: object) -> None:
+    """A copy must do as well as the constant itself, or pickle must store only its name."""
+    if isinstance(value, CodeType):
+        value = value.co_consts
+    if type(value) in (tuple, frozenset):
+        for each in cast(Iterable[object], value):
+            _check_constant(each)
+    elif type(value) not in _CONSTANTS and not isinstance(value, _NAMED):
+        raise NotStorable(f"Dynamo's code for it holds on to a {type(value).__name__}")
+
+
+def _resumption(function: Any, conversion: Conversion) -> tuple[Any, ...]:
+    """`function` runs the rest of the frame, or makes such a function from its closure."""
+    parts = [cell.cell_contents for cell in function.__closure__ or ()]
+    for rest, recipe in conversion.resumptions:
+        if any(rest is each for each in (function.__code__, *parts)):
+            _check_constant(rest)
+            return recipe
+    raise NotStorable("it has a graph break in a function that it calls")
+
+
+def _resuming(conversion: Conversion, recipe: tuple[Any, ...]) -> Callable[..., Any]:
+    rest, scope = ContinueExecutionCache.lookup(conversion.code, *recipe), conversion.global_scope
+    if rest.co_freevars:
+        return partial(FunctionType, rest, scope, None, None)
+    return FunctionType(rest, scope)
+
+
+def _imports(output: Any) -> dict[str, str]:
+    scope, imports = output.global_scope, dict(output.import_sources)
+    imports |= {name: "torch" for name in output.installed_globals if scope[name] is torch}
+    if any(scope[alias] is not sys.modules.get(name) for alias, name in imports.items()):
+        raise NotStorable("it uses a module that has been replaced")
+    return imports
+
+
 @dataclass(frozen=True)
 class StoredFrame:
     bytecode: CodeType
     guards: StoredGuards
-    # The globals that Dynamo has added: modules by their aliases, the builtins and the graph.
+    # The globals that Dynamo has added: modules, the builtins, the graph and what follows it.
     imports: dict[str, str]
     builtins_name: str
     graph_name: str
+    resumptions: dict[str, tuple[Any, ...]]
 
     @staticmethod
-    def of(traced: Any, witness: Witness) -> "StoredFrame":
+    def of(conversion: Conversion, traced: Any, witness: Witness) -> "StoredFrame":
         """`traced` is Dynamo's output for a frame whose guards have been built."""
-        output = traced.tracer_output.output_graph
+        output, scope = traced.tracer_output.output_graph, conversion.global_scope
+        added, imports = output.installed_globals, _imports(output)
         builtins_name = output.name_of_builtins_dict_key_in_fglobals
-        graphs = [name for name in output.installed_globals if name.startswith(_GRAPH)]
-        imports = dict(output.import_sources)
-        imports |= {
-            it: "torch" for it in output.installed_globals if output.global_scope[it] is torch
-        }
-        if others := output.installed_globals - {builtins_name, *graphs[:1], *imports}:
-            if any(name.startswith("__resume_at") for name in others):
-                raise NotStorable("it has a graph break")
-            name = min(others).lstrip("_").rstrip("_c0123456789") or "an object"
-            raise NotStorable(f"Dynamo's code for it holds on to {name}")
-        if output.global_scope[builtins_name] is not vars(builtins):
+        graph = next((name for name in added if name.startswith(_GRAPH)), "")
+        rests = {it: _resumption(scope[it], conversion) for it in added if it.startswith(_RESUME)}
+        if others := added - {builtins_name, graph, *imports, *rests}:
+            kind = type(scope[min(others)]).__name__
+            raise NotStorable(f"Dynamo's code for it holds on to a {kind}")
+        if scope[builtins_name] is not vars(builtins):
             raise NotStorable("it has builtins of its own")
-        if not graphs or not isinstance(inspect.unwrap(output.global_scope[graphs[0]]), partial):
-            raise NotStorable("Dynamo has dropped its graph")
-        if output.torch_function_subclass_inlined or output.shape_env.specializations:
-            raise NotStorable("Dynamo wraps its graph")
-        if any(
-            output.global_scope[it] is not sys.modules.get(name) for it, name in imports.items()
-        ):
-            raise NotStorable("it uses a module that has been replaced")
+        is_wrapped = output.torch_function_subclass_inlined or output.shape_env.specializations
+        if is_wrapped or not graph or not isinstance(inspect.unwrap(scope[graph]), partial):
+            raise NotStorable("Dynamo has dropped or wrapped its graph")
+        _check_constant(traced.bytecode)
         guards = StoredGuards.of(output, witness)
-        return StoredFrame(traced.bytecode, guards, imports, builtins_name, graphs[0])
+        return StoredFrame(traced.bytecode, guards, imports, builtins_name, graph, rests)
 
     def values_in(self, conversion: Conversion, witness: Witness) -> Any:
         """What `guarded` needs. It raises unless the frame is like the stored one."""
@@ -127,11 +165,16 @@ class StoredFrame:
 
     def installed(self, conversion: Conversion, manager: Any, graph: Callable[..., Any]) -> Any:
         """What Dynamo would have returned for the frame."""
-        name = f"{_GRAPH}_stored_{next(_numbers)}"
-        names = [name if each == self.graph_name else each for each in self.bytecode.co_names]
-        code = self.bytecode.replace(co_names=tuple(names))
-        scope, disabled = conversion.global_scope, torch.compiler.disable(graph)
-        utils.CleanupManager.instance[code] = [utils.CleanupHook.create(scope, name, disabled)]
+        added = {name: _resuming(conversion, recipe) for name, recipe in self.resumptions.items()}
+        added[self.graph_name] = torch.compiler.disable(graph)
+        # This process may have given their names to others.
+        renamed = {name: f"{name}_stored_{next(_numbers)}" for name in added}
+        names = tuple(renamed.get(name, name) for name in self.bytecode.co_names)
+        code = self.bytecode.replace(co_names=names)
+        utils.CleanupManager.instance[code] = [
+            utils.CleanupHook.create(conversion.global_scope, renamed[name], function)
+            for name, function in added.items()
+        ]
         utils.orig_code_map[code] = conversion.code
         convert_frame.output_codes.add(code)
         number: Any = CompileContext.current_compile_id()

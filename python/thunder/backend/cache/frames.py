@@ -116,7 +116,7 @@ class Entry:
 def store_frame(store: Store, key: str, conversion: Conversion, traced: Any, graph: bytes) -> None:
     """`traced` is Dynamo's output. It may raise `NotStorable`."""
     prints = Fingerprints()
-    frame = StoredFrame.of(traced, prints)
+    frame = StoredFrame.of(conversion, traced, prints)
     calls = [_repeatable(call, prints) for call in conversion.constant_calls]
     prints.identity(conversion.code)
     for code in traced_code(traced):
