@@ -37,7 +37,8 @@ WATCHED_SOURCES = f"""
     torch._inductor.codecache.GuardedCache torch._inductor.codecache.CacheBase
     torch._inductor.runtime.triton_heuristics.CachingAutotuner.benchmark_all_configs
     torch._dynamo.convert_frame.CatchErrorsWrapper torch._dynamo.convert_frame.ConvertFrame
-    torch._dynamo.convert_frame.ConvertFrameAssert
+    torch._dynamo.convert_frame.ConvertFrameAssert torch._dynamo.convert_frame._compile
+    torch._dynamo.guards.CheckFunctionManager torch._dynamo.guards.GuardBuilder
     torch.fx.experimental.symbolic_shapes.ShapeEnvSettings
 """.split()
 
@@ -56,6 +57,7 @@ OWNERS = {
     "torch._dynamo.convert_frame.CatchErrorsWrapper": "_handle_skip",
     "torch._dynamo.eval_frame": "_EvalFrameOverride _forward _orig_mod _torchdynamo_orig_callable",
     "torch._dynamo.output_graph": "_param_name_to_source",
+    "torch._guards.Source": "_name_template",
     "torch.library.Library": "_op_impls _register_effectful_op",
     "torch.export._unlift": "_guards_fn",
     "torch.utils._config_module.ConfigModule": "_make_closure_patcher",

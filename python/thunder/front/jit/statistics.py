@@ -15,7 +15,7 @@ from thunder.backend.compile_options import CompileOptions
 from thunder.backend.graphs import CompiledGraph, stages
 from thunder.backend.restoring import StoredGraph
 from thunder.backend.traces.prologue import Prologue
-from thunder.backend.traces.trace import TraceCtx
+from thunder.backend.traces.trace import StageTrace, TraceCtx
 from thunder.backend.uncompiled.calls import graphs_run
 from thunder.front.entry_point import GraphCompiler
 from thunder.front.jit.options import CompileData
@@ -98,7 +98,7 @@ class RestoredSubgraph(Subgraph):
 
 
 def _traces_of(graph: CompiledGraph | None) -> list[TraceCtx]:
-    return [TraceCtx(graph, stage) for stage in stages()] if graph else []
+    return [StageTrace(graph, stage) for stage in stages()] if graph else []
 
 
 class CallRecord:
