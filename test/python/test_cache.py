@@ -19,6 +19,7 @@ from support import (
     check,
     check_calls,
     compile_with_thunder,
+    fusions,
     leaf,
     normal,
     observe,
@@ -156,6 +157,18 @@ def test_a_float_that_may_change_and_a_shared_storage_are_cached(work):
         torch.testing.assert_close(got, scaled(base[:8], base[2:], factor))
         assert_executors(compiled_graphs)
         assert work() == counts
+
+
+@pytest.mark.parametrize("compile_", [compile_with_thunder, thunder.jit])
+def test_a_graph_with_a_check_of_linalg_compiles_a_second_time(compile_):
+    def inverse(x):
+        return torch.linalg.inv(x).sin()
+
+    for _ in range(2):
+        torch.compiler.reset()
+        with thunder.record_graphs() as compiled_graphs:
+            torch.testing.assert_close(compile_(inverse)(normal(3, 3)), inverse(normal(3, 3)))
+        assert fusions(compiled_graphs)
 
 
 def test_a_users_operator_is_traced_with_todays_gradient():

@@ -178,10 +178,14 @@ def test_a_write_is_stored_and_an_overlap_does_not_find_it():
         return a.add_(1) * b
 
     assert [traces(update, normal(8), normal(8)) for _ in range(2)] == [True, False]
-    torch.compiler.reset()
-    got, want, compiled = normal(10), normal(10), thunder.jit(update)
-    assert_close(compiled(got[:8], got[2:]), update(want[:8], want[2:]))
-    assert was_traced(compiled)
+    for start, is_traced in [(2, True), (2, False), (1, True)]:
+        torch.compiler.reset()
+        got, want, compiled = normal(10), normal(10), thunder.jit(update)
+        assert_close(
+            *(fn(x[:8], x[start : start + 8]) for fn, x in [(compiled, got), (update, want)])
+        )
+        assert_close(got, want)
+        assert was_traced(compiled) == is_traced
 
 
 def test_a_warm_function_still_sees_tangents():

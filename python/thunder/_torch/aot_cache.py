@@ -90,6 +90,11 @@ def redirected(
         refuse()
 
 
+def has_effect_tokens(entry: bytes) -> bool:
+    """As for the checks of `torch.linalg`. A hit leaves out the wrapper that passes them."""
+    return bool(pickle.loads(entry).runtime_metadata.tokens)
+
+
 def writes_to_inputs(entry: bytes) -> bool:
     inputs = pickle.loads(entry).runtime_metadata.input_info
     return any(each.mutates_data or each.mutates_metadata for each in inputs)

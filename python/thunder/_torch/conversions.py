@@ -33,6 +33,8 @@ class Conversion:
     local_scope: dict[str, Any]
     hooks: Any
     listener: "Listener"
+    # Has Dynamo say why its earlier entries do not fit, as it does before it traces.
+    explain: Callable[[], object]
     constant_calls: list[ConstantCall] = field(default_factory=list)
     # The code that resumes this frame after a graph break, and what Dynamo has made it from.
     resumptions: list[tuple[CodeType, tuple[Any, ...]]] = field(default_factory=list)
@@ -78,7 +80,12 @@ def listen(listener_of: Callable[[object], Listener | None]) -> None:
         backend = eval_frame.innermost_backend(wrapped)
         listener = listener_of(getattr(backend, "compiler_fn", backend))
         frame = code, global_scope, local_scope, hooks
-        conversion = Conversion(*frame, listener) if listener else None
+
+        def explain() -> None:
+            if entries := args[12]:
+                convert_frame.get_and_maybe_log_recompilation_reasons(entries, args[14], backend)
+
+        conversion = Conversion(*frame, listener, explain) if listener else None
         with _converting(conversion):
             if not conversion:
                 return compile_frame(*args, **kwargs)

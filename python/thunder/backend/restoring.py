@@ -7,6 +7,7 @@ from typing import Any
 
 from torch.fx import GraphModule
 
+from thunder._torch.aot_cache import has_effect_tokens
 from thunder._torch.stored_guards import NotStorable
 from thunder.backend.cache.tracing import GraphCode, Traced, loaded_wrappers
 from thunder.backend.capture import direct, streams
@@ -32,9 +33,10 @@ class StoredGraph:
             raise NotStorable("its graph calls Python")
         if forward.convention and not forward.convention.trains:
             return StoredGraph(forward)
-        if not (entry := entry and entry()):
+        result = entry and entry()
+        if not result or has_effect_tokens(content := pickle.dumps(result)):
             raise NotStorable("its graph is not cached")
-        return StoredGraph(pickle.dumps(entry))
+        return StoredGraph(content)
 
     def compiled(self, compiler: GraphCompiler[Any]) -> Callable[..., Any]:
         """The compiler must have its reporter. Forward-mode derivatives need the graph itself."""

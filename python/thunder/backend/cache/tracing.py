@@ -138,6 +138,8 @@ def _using(
         # A hit restores the guards on sizes, and none on floats or on overlaps.
         if aot_cache.facts_of_floats() != floats:
             note_traced_again("it depends on the value of a float that may change")
+        elif aot_cache.has_effect_tokens(content):
+            note_traced_again("it has operators that must stay in order, such as linalg's checks")
         elif _sharing(tensors) and aot_cache.writes_to_inputs(content):
             note_traced_again("it writes to an input, and some inputs share a storage")
         else:

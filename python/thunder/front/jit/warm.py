@@ -112,6 +112,7 @@ class WarmStarts:
                 ]
                 if found := found_frame(store, key, frame, more):
                     entry, manager, guards = found
+                    frame.explain()
                     graph = self._restore(pickle.loads(entry.graph), guards)
                     return entry.frame.installed(frame, manager, graph)
                 tracing = _Tracing(store, key)
