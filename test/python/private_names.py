@@ -40,6 +40,8 @@ WATCHED_SOURCES = f"""
     torch._dynamo.convert_frame.ConvertFrameAssert torch._dynamo.convert_frame._compile
     torch._dynamo.guards.CheckFunctionManager torch._dynamo.guards.GuardBuilder
     torch.fx.experimental.symbolic_shapes.ShapeEnvSettings
+    torch._dynamo.side_effects.SideEffects torch._dynamo.variables.lazy
+    torch._dynamo.variables.builder.VariableBuilder.wrap_symfloat
 """.split()
 
 # For the attributes that the package reads from objects: whose they are.
