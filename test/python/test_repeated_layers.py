@@ -390,6 +390,119 @@ def test_layers_with_other_sizes_or_tied_weights(heard):
     assert heard.stamped == [4, 6]
 
 
+class Masked(Layer):
+    def __init__(self, mask, activation=None):
+        super().__init__(0)
+        self.register_buffer("mask", mask)
+        self.activation = activation or nn.GELU()
+
+    def forward(self, x):
+        return self.activation(self.mix(x)) * self.mask
+
+
+TABLE, SPECIAL = normal(8, seed=3), {}
+
+
+def with_one_mask_but_for_the_last(number):
+    return Masked(TABLE if number < 4 else TABLE * 2)
+
+
+def with_one_child_but_for_the_last(number):
+    return Masked(TABLE * 2, SPECIAL.setdefault(number < 4, nn.PReLU(init=number / 5)))
+
+
+def with_a_child_of_the_first_in_the_second(number):
+    return Masked(TABLE * 2, SPECIAL.setdefault(number // 2, nn.GELU()))
+
+
+def listed_twice(number):
+    return SPECIAL.setdefault(number // 2, Layer(0))
+
+
+def asking(question):
+    class Asking(Layer):
+        def __init__(self, number):
+            super().__init__(number)
+            SPECIAL["weight"], SPECIAL["ids"] = self.up.weight, {id(self.up.weight)}
+
+        def forward(self, x):
+            return self.mix(x) * (2 if question(self.up.weight) else 1)
+
+    return Asking
+
+
+@stamps
+@pytest.mark.parametrize(
+    ("make", "stamped"),
+    [
+        (with_one_mask_but_for_the_last, [3]),
+        (with_one_child_but_for_the_last, [3]),
+        (with_a_child_of_the_first_in_the_second, [3, 4]),
+        (listed_twice, [2, 4]),
+        (asking(lambda weight: weight is SPECIAL["weight"]), []),
+        (asking(lambda weight: id(weight) in SPECIAL["ids"]), []),
+    ],
+)
+@torch.no_grad()
+def test_layers_that_share_some_of_their_parts(heard, make, stamped):
+    SPECIAL.clear()
+    model, x = Stack(make), normal(3, 8)
+    with thunder.record_graphs() as graphs:
+        torch.testing.assert_close(thunder.jit(model)(x), model(x))
+    assert heard.stamped == stamped
+    assert fusions(graphs)
+
+
+@stamps
+@torch.no_grad()
+def test_an_argument_that_is_a_global_too_and_a_dictionary_that_is_passed_on(heard):
+    class Passing(Layer):
+        def forward(self, x, gain, state):
+            return self.mix(x) * gain + TABLE * state["shift"], state
+
+    class Threading(Stack):
+        def forward(self, x, state):
+            for number, layer in enumerate(self.layers):
+                x, state = layer(x, TABLE if number < 4 else TABLE * 2, state)
+            state["shift"] = x.mean(0)
+            return x
+
+    model, x = Threading(Passing, 6), normal(3, 8)
+    ours, eagers = ({"shift": normal(8)} for _ in range(2))
+    with thunder.record_graphs() as graphs:
+        torch.testing.assert_close(thunder.jit(model)(x, ours), model(x, eagers))
+    torch.testing.assert_close(ours, eagers)
+    assert heard.stamped == [2, 3]
+    assert fusions(graphs)
+
+
+def test_a_hook_gets_all_of_a_gradient(heard):
+    class Hooking(Stack):
+        def forward(self, x):
+            kept = []
+            for layer in self.layers:
+                kept.append(layer.mix(x).tanh())
+                x = (kept[-1] * 0.5).sin().cos()
+            for each in kept:
+                each.register_hook(lambda gradient: gradient / 4)
+            return x + sum(kept)
+
+    check(Hooking(), normal(3, 8))
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_an_inference_graph_without_repeats_takes_one_pass(heard, dynamic):
+    class Fixing(Stack):
+        def forward(self, x):
+            return super().forward(x.view(x.size(0), 2, 4).flatten(1).sin().cos()).exp().tanh()
+
+    with torch.no_grad():
+        check(Fixing(depth=2), normal(3, 8), compile=lambda m: with_backend(m, dynamic=dynamic))
+    assert heard.joined == [1]
+    check(Fixing(depth=2), normal(3, 8))
+    assert heard.joined == [1]
+
+
 @pytest.mark.parametrize("cache", [None, "static"])
 def test_a_llama_generates_with_two_graphs_at_any_length(heard, cache):
     sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "vocab_size": 32}

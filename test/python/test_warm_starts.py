@@ -4,6 +4,7 @@ A new `thunder.jit` after `torch.compiler.reset()` knows only what is on the dis
 """
 
 import copy
+import dataclasses
 import gc
 import logging
 import os
@@ -188,6 +189,47 @@ def test_a_write_is_stored_and_an_overlap_does_not_find_it():
         assert was_traced(compiled) == is_traced
 
 
+TEACHER = nn.Linear(4, 4)
+
+
+@torch.no_grad()
+def test_a_global_that_was_an_argument_too_is_told_from_one_that_is_not():
+    def distil(student, x):
+        return (student(x) - TEACHER(x)).exp()
+
+    for student, is_traced in [(TEACHER, True), (TEACHER, False), (nn.Linear(4, 4), True)]:
+        torch.compiler.reset()
+        compiled = thunder.jit(distil)
+        with thunder.record_graphs() as graphs:
+            assert_close(compiled(student, normal(3, 4)), distil(student, normal(3, 4)))
+        assert fusions(graphs)
+        assert was_traced(compiled) == is_traced
+
+
+@pytest.mark.filterwarnings("ignore::thunder.UncompiledWarning")
+@torch.no_grad()
+def test_a_module_may_be_built_in_compiled_code():
+    class Scaling(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Parameter(torch.ones(4))
+
+    started(lambda x: (x.sin() * Scaling().weight).cos(), normal(4))
+
+
+def test_a_package_that_the_function_imports_first_is_named(tmp_path, monkeypatch):
+    def late(x):
+        import imported_late
+
+        return x.sin() * imported_late.GAIN
+
+    (tmp_path / "imported_late.py").write_text("GAIN = 2.0")
+    monkeypatch.syspath_prepend(tmp_path)
+    [reason] = thunder.compile_stats(started(late, normal(4))).uncached
+    assert "the first to import imported_late" in reason
+    assert [traces(late, normal(4)) for _ in range(2)] == [True, False]
+
+
 def test_a_warm_function_still_sees_tangents():
     warm = [started(helper, normal(4)) for _ in range(2)][1]
     assert not was_traced(warm)
@@ -226,7 +268,22 @@ def test_graph_breaks_start_warm_and_a_later_part_is_traced_alone(monkeypatch):
 
 
 opaque = torch.compiler.allow_in_graph(lambda x: x.sin())
+NAMES = {"a", "b"}
+
+
+@dataclasses.dataclass
+class Settings:
+    gain: float = 2.0
+
+
+@torch.compiler.assume_constant_result
+def settings():
+    return Settings()
+
+
 REFUSED = {
+    "it goes through a set": lambda x: x.sin() * len([ord(name) for name in NAMES]),
+    "settings has a constant result": lambda x: x.sin() * settings().gain,
     "it calls hash": lambda x: x.sin() + hash("a") % 7,
     "whose code the cache cannot watch": lambda x: opaque(x) + 1,
     "it keeps the id of an object": lambda x: x.sin() + id(Step),

@@ -6,6 +6,7 @@ The functions of Dynamo's that are wrapped here act as before for every other ba
 import contextlib
 import functools
 import importlib
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -14,6 +15,8 @@ from typing import Any, Protocol
 
 from torch._dynamo import convert_frame, eval_frame
 from torch._dynamo.resume_execution import ContinueExecutionCache
+from torch._dynamo.source import is_from_local_source
+from torch._dynamo.variables.builder import VariableBuilder
 
 from thunder._torch.release import IS_SUPPORTED, RELEASE
 
@@ -38,6 +41,10 @@ class Conversion:
     constant_calls: list[ConstantCall] = field(default_factory=list)
     # The code that resumes this frame after a graph break, and what Dynamo has made it from.
     resumptions: list[tuple[CodeType, tuple[Any, ...]]] = field(default_factory=list)
+    # A local and a global source that led to one object. Dynamo has no guard for such a pair.
+    aliases: dict[tuple[Any, Any], None] = field(default_factory=dict)
+    # Those that were imported before the frame was traced.
+    modules: set[str] = field(default_factory=lambda: set(sys.modules))
 
 
 class Listener(Protocol):
@@ -103,6 +110,8 @@ def listen(listener_of: Callable[[object], Listener | None]) -> None:
     if CAN_STORE_FRAMES:
         resumptions: Any = ContinueExecutionCache
         resumptions.lookup = classmethod(_noting_resumptions(resumptions.lookup.__func__))
+        builder: Any = VariableBuilder
+        builder._reuse_tracked_variable = _noting_aliases(builder._reuse_tracked_variable)
         for name in ("functions", "nn_module"):
             names = vars(importlib.import_module(f"torch._dynamo.variables.{name}"))
             names["invoke_and_store_as_constant"] = _noting_constants(
@@ -119,6 +128,18 @@ def _noting_resumptions(lookup: Callable[..., CodeType]) -> Callable[..., CodeTy
         return rest
 
     return look_up_and_note
+
+
+def _noting_aliases(reuse: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(reuse)
+    def reuse_and_note(builder: Any, value: object) -> Any:
+        known = reuse(builder, value)
+        if known is not None and known.source and (conversion := _running.conversion):
+            if is_from_local_source(known.source) != is_from_local_source(builder.source):
+                conversion.aliases[builder.source, known.source] = None
+        return known
+
+    return reuse_and_note
 
 
 def _noting_constants(invoke: Callable[..., Any]) -> Callable[..., Any]:

@@ -134,8 +134,10 @@ class StoredFrame:
         is_wrapped = output.torch_function_subclass_inlined or output.shape_env.specializations
         if is_wrapped or not graph or not isinstance(inspect.unwrap(scope[graph]), partial):
             raise NotStorable("Dynamo has dropped or wrapped its graph")
+        if late := {name.partition(".")[0] for name in imports.values()} - conversion.modules:
+            raise NotStorable(f"it is the first to import {min(late)}; import that beforehand")
         _check_constant(traced.bytecode)
-        guards = StoredGuards.of(output, witness)
+        guards = StoredGuards.of(output, witness, list(conversion.aliases))
         return StoredFrame(traced.bytecode, guards, imports, builtins_name, graph, rests)
 
     def values_in(self, conversion: Conversion, witness: Witness) -> Any:

@@ -67,6 +67,8 @@ def _length(witness: Witness, value: Any) -> object:
 
 
 def _keys(witness: Witness, value: Any) -> object:
+    if isinstance(value, set | frozenset):
+        raise NotStorable("it goes through a set, whose order differs between processes")
     # An `OrderedDict` has two orders.
     stored = dict.keys(value) if isinstance(value, dict) else ()
     return witness.identity(type(value)), [witness.value(key) for key in (*value.keys(), *stored)]
@@ -79,7 +81,7 @@ def _tensor(witness: Witness, value: Any) -> object:
     marks = {name: mark for name, mark in vars(value).items() if _MARK.fullmatch(name)}
     kind = type(value).__name__, str(value.dtype), str(value.device), value.ndim
     offset = value.storage_offset() if value.layout is torch.strided else None
-    history = value.requires_grad, value.is_leaf, value._is_view()
+    history = value.requires_grad, value._is_view(), value.is_leaf and str(value.grad_dtype)
     keys = torch._C._dispatch_keys(value).raw_repr()
     return kind, offset, history, keys, repr(sorted(marks.items()))
 
@@ -180,12 +182,14 @@ class StoredGuards:
     guards: list[tuple[Source, Any, object]]
     # The dictionaries whose order matters, each with its witness.
     ordered: list[tuple[Source, object]]
+    # The sources that led to one object, where Dynamo has no guard for that.
+    aliases: list[tuple[Source, Source]]
     sizes: dict[Source, Any]
     shape_checks: list[str]
     of_aot_autograd: list[Any]
 
     @staticmethod
-    def of(output: Any, witness: Witness) -> "StoredGuards":
+    def of(output: Any, witness: Witness, aliases: list[tuple[Source, Source]]) -> "StoredGuards":
         """`output` is Dynamo's `OutputGraph`, whose guards have been built."""
         values = _Values(output.local_scope, output.global_scope)
         guards, sizes, shape_checks = [], {}, []
@@ -199,7 +203,8 @@ class StoredGuards:
             elif guard.create_fn_name() == "SHAPE_ENV":
                 shape_checks = list(guard.code_list or ())
         ordered = [(each, _keys(witness, values[each])) for each in output.guard_on_key_order]
-        return StoredGuards(guards, ordered, sizes, shape_checks, list(output.aotautograd_guards))
+        of_aot_autograd = list(output.aotautograd_guards)
+        return StoredGuards(guards, ordered, aliases, sizes, shape_checks, of_aot_autograd)
 
     def values_in(
         self, local_scope: Scope, global_scope: Scope, witness: Witness
@@ -212,6 +217,9 @@ class StoredGuards:
         for source, seen in self.ordered:
             if _keys(witness, values[source]) != seen:
                 raise Differs(f"the keys of {source.name}")
+        for source, other in self.aliases:
+            if values[source] is not values[other]:
+                raise Differs(f"{source.name} is not {other.name}")
         return values
 
     def built(

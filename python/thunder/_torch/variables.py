@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 from unittest import mock
 
+from torch import Tensor
 from torch._dynamo.exc import RestartAnalysis, Unsupported
 from torch._dynamo.side_effects import SideEffects
 from torch._dynamo.source import DictGetItemSource, NNModuleSource
@@ -45,6 +46,18 @@ def is_made_by_frame(variable: Variable) -> bool:
 def value_of(variable: Variable) -> object:
     """The object that it stands for, if there is one. Asking adds no guard."""
     return vars(variable).get("value") if variable.is_realized() else variable.peek_value()
+
+
+def is_tensor(variable: Variable) -> bool:
+    return issubclass(type(variable), TensorVariable) or isinstance(value_of(variable), Tensor)
+
+
+def is_dictionary(variable: Variable) -> bool:
+    return issubclass(type(variable), ConstDictVariable) or isinstance(value_of(variable), dict)
+
+
+def node_of(variable: Variable) -> Node | None:
+    return variable.proxy.node if issubclass(type(variable), TensorVariable) else None
 
 
 def bare(source: Any) -> Any:
@@ -95,7 +108,7 @@ def observed(
     *,
     call: Callable[..., None],
     reads: Callable[[Variable, Variable], None],
-    compares: Callable[[Variable, Variable], None],
+    compares: Callable[[str, Variable, Variable], None],
     makes: Callable[[MutationType], None],
     changes: Callable[[Variable], None],
 ) -> Iterator[None]:
@@ -117,8 +130,8 @@ def observed(
             reads(owner.unwrap(), value)
 
     def comparing(handler: Callable[..., None]) -> Callable[..., None]:
-        def handle(tracer: Any, instruction: object) -> None:
-            compares(tracer.stack[-2].unwrap(), tracer.stack[-1].unwrap())
+        def handle(tracer: Any, instruction: Any) -> None:
+            compares(instruction.opname, tracer.stack[-2].unwrap(), tracer.stack[-1].unwrap())
             handler(tracer, instruction)
 
         return handle

@@ -38,7 +38,7 @@ _library = torch.library.Library("thunder_blocks", "DEF")
 # Forward gives one more tensor, and backward takes that first, so that it keeps forward alive.
 _library.define("run(int call, Tensor[] tensors, SymInt[] sizes) -> Tensor[]")
 # A block may draw random numbers, so it stays even if nothing reads it.
-_run = has_side_effect(torch.ops.thunder_blocks.run.default)
+_run: Any = has_side_effect(torch.ops.thunder_blocks.run.default)
 
 
 @torch.library.register_fake(_run, lib=_library)  # type: ignore[untyped-decorator]
@@ -76,7 +76,7 @@ class _Differentiable(torch.autograd.Function):
         found = iter(_traced(_Call(template, ctx.call.fake_mode, ctx.call), [ctx.link, *given]))
         gradients = [next(found) if has else None for has in template.has_gradient]
         of_sizes: list[None] = [None] * (ctx.count - len(gradients))
-        return None, None, *gradients, *of_sizes
+        return None, None, *gradients, *of_sizes  # type: ignore[no-any-return]
 
 
 class JointUntraceable(Exception):
@@ -107,7 +107,9 @@ class Blocks:
 
     def _run_node(self, interpreter: Any, node: Node, plainly: Callable[[], Any]) -> Any:
         if node.graph is self._module.graph and (block := self._by_first_node.get(node)):
-            inputs = [interpreter.env[each] for each in block.inputs]
+            # An attribute of the graph is fetched where it is first used, which may be further on.
+            known = interpreter.env
+            inputs = [known[x] if x in known else interpreter.run_node(x) for x in block.inputs]
             if outputs := self._run_block(block, inputs):
                 self._results = {each: None for each in block.nodes if each not in block.sizes}
                 self._results |= zip(block.outputs, outputs, strict=True)

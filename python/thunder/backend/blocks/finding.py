@@ -1,9 +1,10 @@
-"""Finds the runs of nodes that a graph of Dynamo's repeats."""
+"""Finds the runs of nodes, in a graph of Dynamo's, that are worth tracing apart."""
 
 import operator
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import torch
@@ -17,10 +18,11 @@ from thunder._torch.trees import tree_leaves
 from thunder.backend.blocks.signature import spelled
 
 # Below these, tracing a block apart costs more than it saves.
-_FEWEST_NODES, _FEWEST_REPEATS = 8, 3
+_FEWEST_NODES, _FEWEST_REPEATS, _FEWEST_NODES_ALONE = 8, 3, 24
 # How many later occurrences of a node are tried as the start of the next repeat.
 _MOST_PERIODS = 24
 _HARMLESS = ("assert", "check", "constrain", "log_api_usage")
+_OF_GRADIENTS = ("hook", "grad", "backward")
 _KNOWN_SWITCHES = (enter_autocast, exit_autocast, set_grad_enabled, operator.setitem)
 
 
@@ -66,11 +68,18 @@ def _changes_how_others_run(node: Node) -> bool:
     """As `sdpa_kernel` and `vmap` do. A float may be baked in by any operator that reads it."""
     if isinstance(_example(node), torch.SymFloat):
         return True
+    # These need all of a tensor's gradient, of which a block would keep its own part.
+    if node.meta.get("has_backward_hook") or _name_of(node).endswith(_OF_GRADIENTS):
+        return True
     if not node.op.startswith("call") or node.target in _KNOWN_SWITCHES:
         return False
     is_check = any(word in str(node.target) for word in _HARMLESS)
     is_of_tensors = any(isinstance(_example(each), torch.Tensor) for each in node.all_input_nodes)
     return _example(node) is None and not (is_check or is_of_tensors or _is_arithmetic(node))
+
+
+def _name_of(node: Node) -> str:
+    return getattr(node.target, "__name__", str(node.target))
 
 
 def _is_arithmetic(node: Node) -> bool:
@@ -166,17 +175,31 @@ def _pieces(nodes: Sequence[Node], finder: _Finder) -> Iterator[list[Node]]:
     yield piece
 
 
+def _blocks_in(runs: Iterable[Sequence[Node]], finder: _Finder, fewest: int) -> list[Block]:
+    pieces = (piece for run in runs for piece in _pieces(run, finder))
+    found = (finder.block(piece) for piece in pieces if len(piece) >= fewest)
+    return [block for block in found if block and block.outputs]
+
+
+def _repeated(nodes: Sequence[Node], finder: _Finder) -> list[Block]:
+    numbers: dict[Hashable, int] = {}
+    tokens = [numbers.setdefault(_call_of(node), len(numbers)) for node in nodes]
+    runs = (nodes[at.start : at.stop] for at in _repeats(tokens))
+    blocks = _blocks_in(runs, finder, _FEWEST_NODES)
+    counts = Counter(block.structure for block in blocks)
+    return [block for block in blocks if counts[block.structure] > 1]
+
+
 def find_blocks(graph: Graph) -> list[Block]:
+    """The repeats. Without gradients, what lies between them too, which then takes one pass."""
     nodes = [node for node in graph.nodes if node.op.startswith("call")]
     if len(nodes) < _FEWEST_NODES * _FEWEST_REPEATS or any(map(_changes_how_others_run, nodes)):
         return []
-    numbers: dict[Hashable, int] = {}
-    tokens = [numbers.setdefault(_call_of(node), len(numbers)) for node in nodes]
-    if not (repeats := list(_repeats(tokens))):
-        return []
     finder = _Finder(graph)
-    pieces = (piece for at in repeats for piece in _pieces(nodes[at.start : at.stop], finder))
-    found = (finder.block(piece) for piece in pieces if len(piece) >= _FEWEST_NODES)
-    blocks = [block for block in found if block and block.outputs]
-    counts = Counter(block.structure for block in blocks)
-    return [block for block in blocks if counts[block.structure] > 1]
+    blocks = _repeated(nodes, finder)
+    results = tree_leaves(list(map(_example, nodes)))
+    if any(isinstance(each, torch.Tensor) and each.requires_grad for each in results):
+        return blocks
+    taken = {node for block in blocks for node in block.nodes}
+    rest = (list(run) for is_taken, run in groupby(nodes, taken.__contains__) if not is_taken)
+    return blocks + _blocks_in(rest, finder, _FEWEST_NODES_ALONE)

@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 from torch.fx import Node
+from torch.fx.node import map_arg
 
 from thunder._torch.nested import making_fakes
 from thunder._torch.tensors import storage_key
@@ -51,7 +52,8 @@ class Copy:
     def replace(self, call: Node, inputs: Sequence[Node], half: Half) -> None:
         """`call` gives a list of tensors, which its users take apart."""
         self._copies |= zip(half.inputs, inputs, strict=True)
-        self._examples.bind(half.inputs, [node.meta["val"] for node in inputs])
+        # A size that tracing has fixed comes as a number.
+        self._examples.bind(half.inputs, map_arg(list(inputs), lambda node: node.meta["val"]))
         self._examples.bind(half.outputs, call.meta["val"][: len(half.outputs)])
         with call.graph.inserting_before(call):
             for node, example in zip(half.nodes, self._examples.of(half.nodes), strict=True):

@@ -48,6 +48,11 @@ def code_digest(code: types.CodeType) -> str:
     return digest(marshal.dumps(code, 2))
 
 
+def is_spelled(value: Any) -> bool:
+    """Whether its text says all about it."""
+    return all(map(is_spelled, value)) if type(value) in (tuple, list) else type(value) in _SPELLED
+
+
 def _name_of(kind: type) -> str:
     return f"{kind.__module__}.{kind.__qualname__}"
 

@@ -24,7 +24,7 @@ from thunder._torch.operators import (
 )
 from thunder._torch.stored_frames import StoredFrame, state_of_process, traced_code
 from thunder._torch.stored_guards import Differs, NotStorable
-from thunder.backend.cache.fingerprints import Fingerprints, code_digest
+from thunder.backend.cache.fingerprints import Fingerprints, code_digest, is_spelled
 from thunder.backend.cache.keys import machine_key
 from thunder.backend.cache.pickling import pickled
 from thunder.backend.cache.settings import described_settings
@@ -48,7 +48,8 @@ def _outline(values: Sequence[Any], *, has_sizes: bool) -> Iterator[object]:
     for value in pending:
         kind = type(value)
         yield kind.__name__
-        if issubclass(kind, torch.nn.Module):
+        # The frame may be the module's `__init__`.
+        if issubclass(kind, torch.nn.Module) and "training" in vars(value):
             yield [
                 tuple(each.shape) for each in torch.nn.Module.parameters(value) if _is_dense(each)
             ]
@@ -86,7 +87,7 @@ def _repeatable(call: ConstantCall, prints: Fingerprints) -> tuple[str, Any, Any
     name = f"{function.__module__}:{function.__qualname__}"
     with contextlib.suppress(ImportError, AttributeError, ValueError):
         is_found = inspect.unwrap(pkgutil.resolve_name(name)) is inspect.unwrap(function)
-        if is_found and all(isinstance(x, str | int | None) for x in (*args, *kwargs.values())):
+        if is_found and is_spelled((args, tuple(kwargs.values()), result)):
             return name, args, kwargs, prints.value(result)
     raise NotStorable(f"it assumes that {function.__name__} has a constant result")
 

@@ -143,7 +143,7 @@ class WarmStarts:
         try:
             settings = _described_settings(self._data, self._options)
             return frame_key(frame, settings, has_sizes=not self._data.is_dynamic)
-        except NotStorable as error:
+        except Exception as error:
             self._note(frame, error)
             return None
 

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -49,10 +49,26 @@ class Record:
     root: Any = field(compare=False)
     steps: list[Operation | Errand] = field(default_factory=list)
     result: Description | None = None
-    # By their paths from the layer: the sources of its tensors, and their signatures.
-    tensors: dict[str, tuple[Box, object]] = field(default_factory=dict)
+    # By their paths from the layer: its tensors' sources and signatures, and what steps call them.
+    tensors: dict[str, tuple[Box, object, Description]] = field(default_factory=dict)
+    nodes: list[Node] = field(default_factory=list, compare=False)
+    # The places of the parts and the nodes that all layers with this record had in common.
+    shared_parts: set[int] = field(default_factory=set, compare=False)
+    shared_nodes: set[int] = field(default_factory=set, compare=False)
     guards: list[Any] = field(default_factory=list, compare=False)
     ordered_keys: list[Any] = field(default_factory=list, compare=False)
+
+    def note_shared(self, others: Sequence["Record"]) -> None:
+        """Code may reach these in other ways too, which only a layer with its own would show."""
+        parts = ([*each.outline.parts] for each in others)
+        self.shared_parts = _alike_at([*self.outline.parts], parts)
+        self.shared_nodes = _alike_at(self.nodes, (each.nodes for each in others))
+
+    def has_shared_parts(self, outline: Outline) -> bool:
+        return self.shared_parts <= _alike_at([*self.outline.parts], [[*outline.parts]])
+
+    def has_shared_nodes(self, nodes: Sequence[Node]) -> bool:
+        return all(nodes[at] is self.nodes[at] for at in self.shared_nodes if at < len(nodes))
 
     def fits(self, outline: Outline) -> bool:
         if outline.facts != self.outline.facts:
@@ -63,9 +79,14 @@ class Record:
         return not endings or not any(end in guard.name for guard in values for end in endings)
 
 
+def _alike_at(ours: Sequence[object], others: Iterable[Sequence[object]]) -> set[int]:
+    places = enumerate(zip(ours, *others, strict=True))
+    return {at for at, (first, *rest) in places if all(first == each for each in rest)}
+
+
 class Recorder:
     def __init__(self, values: Values, outline: Outline) -> None:
-        self.values, self.record = values, Record(outline, values.root)
+        self.values, self.record = values, Record(outline, values.root, nodes=values.nodes)
         self._output = values.tracer.output
         self._before = self._untracked_state()
         self._arguments = [(node, _layout_of(node)) for node in values.nodes]
@@ -131,18 +152,23 @@ class Recorder:
         return self.record
 
     def _other_path(self, guard: Any) -> str | None:
-        other = _settings_of(guard).get("source_b")
+        other = twin_of(guard)
         return other and self.values.path_of(other)
 
     def _take_guard(self, guard: Any, path: str) -> None:
         if guard.create_fn_name() in _OF_TENSORS:
             source = guard.originating_source
-            source = source if self.values.path_of(source) else _settings_of(guard)["source_b"]
+            source = source if self.values.path_of(source) else twin_of(guard)
+            if dynamo.bare(source) == self.values.root:
+                # That the layer is in a second place too says nothing of what it does.
+                return
             if isinstance(self._output.resolve_source_value(source), torch.Tensor):
                 variable = dynamo.variable_at(self.values.tracer, source)
                 if not is_plain_tensor(variable):
                     raise Unrepeatable("it has a tensor subclass")
-                self.record.tensors[path] = Box(source), _signature_of(variable.proxy.node)
+                node = variable.proxy.node
+                called = self.values.operand(node)
+                self.record.tensors[path] = Box(source), _signature_of(node), called
                 return
         if not all(isinstance(each, _SETTINGS_OF_GUARDS) for each in _settings_of(guard).values()):
             raise Unrepeatable(f"Dynamo guards it with {guard.create_fn_name()}")
@@ -157,6 +183,11 @@ class Recorder:
 
 def _settings_of(guard: Any) -> dict[str, Any]:
     return guard.create_fn.keywords if isinstance(guard.create_fn, functools.partial) else {}
+
+
+def twin_of(guard: Any) -> Any:
+    """The second source, if the guard says that two lead to one object."""
+    return _settings_of(guard).get("source_b")
 
 
 def _signature_of(node: Node) -> object:

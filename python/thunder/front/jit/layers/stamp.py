@@ -10,7 +10,7 @@ from torch.fx.node import map_arg
 from thunder._torch import variables as dynamo
 from thunder._torch.variables import Variable
 from thunder.backend.blocks.signature import signature
-from thunder.front.jit.layers.record import Errand, Operation, Record
+from thunder.front.jit.layers.record import Errand, Operation, Record, twin_of
 from thunder.front.jit.layers.values import Description, Unrepeatable, Values, is_plain_tensor
 
 RunErrand = Callable[[Variable, list[Variable], dict[str, Variable]], Variable]
@@ -24,15 +24,28 @@ class Stamp:
         self._move = dynamo.mover(record.root, values.root)
         self._own: dict[str, Node] = {}
 
-    def has_like_tensors(self) -> bool:
+    def is_possible(self) -> bool:
+        is_alike = self._record.has_shared_nodes(self._values.nodes) and self._has_like_aliases()
+        return is_alike and self._has_like_tensors()
+
+    def _has_like_aliases(self) -> bool:
+        def find(source: Any) -> object:
+            return self._tracer.output.resolve_source_value(self._move(source))
+
+        pairs = ((guard.originating_source, twin_of(guard)) for guard in self._record.guards)
+        return all(find(one) is find(other) for one, other in pairs if other)
+
+    def _has_like_tensors(self) -> bool:
         """Makes the layer's tensors inputs of the graph, as tracing it would."""
-        for path, (source, expected) in self._record.tensors.items():
+        for path, (source, expected, called) in self._record.tensors.items():
             variable = dynamo.variable_at(self._tracer, self._move(source.content))
             if not is_plain_tensor(variable):
                 return False
             node = self._own[path] = variable.proxy.node
             self._values.variables[node] = variable
             if signature(node.meta["example_value"]) != expected:
+                return False
+            if called != ("own", path) and called != self._values.operand(node):
                 return False
         return True
 
@@ -43,6 +56,8 @@ class Stamp:
                 self._add_node(step)
             else:
                 self._run(step, run_errand)
+        if not self._record.has_shared_nodes(self._values.nodes):
+            raise Unrepeatable("a method gives this layer another tensor than all before it")
         for guard in self._record.guards:
             self._install(guard)
         self._tracer.output.guard_on_key_order.update(map(self._move, self._record.ordered_keys))

@@ -1,5 +1,6 @@
 """The values of one call of a layer, described so that another call can have its own."""
 
+import functools
 from collections.abc import Hashable
 from typing import Any
 
@@ -13,7 +14,7 @@ from thunder.backend.blocks.signature import signature
 # A kind, and what tells values of that kind apart.
 Description = tuple[str, Any]
 
-_SEQUENCES = {dynamo.TupleVariable: "tuple", dynamo.ListVariable: "list"}
+_MUTABLE = (dynamo.ListVariable, dynamo.ConstDictVariable)
 _IN_GRAPH = (dynamo.TensorVariable, dynamo.SymNodeVariable)
 _AS_THEY_ARE = (dynamo.UserFunctionVariable, dynamo.UnspecializedNNModuleVariable)
 
@@ -32,7 +33,10 @@ class Values:
         self.variables: dict[Node, Variable] = {}
         # Among the arguments: objects with state of their own, such as a cache.
         self.objects: list[Variable] = []
+        # Lists and dictionaries, which are numbered as nodes are.
         self.containers: list[Variable] = []
+        # The mutation types of what the layer's own code has made.
+        self.made: dict[int, object] = {}
 
     def number(self, node: Node) -> None:
         self.numbers[node] = len(self.nodes)
@@ -63,22 +67,31 @@ class Values:
             return "constant", (type(variable.value), repr(variable.value), Box(variable.value))
         if kind in _IN_GRAPH:
             return self._describe_node(variable, arrives=arrives)
-        if kind in _SEQUENCES:
-            self.containers.append(variable)
-            items = tuple(self.describe(item, arrives=arrives) for item in variable.items)
-            return _SEQUENCES[kind], items
-        if kind is dynamo.ConstDictVariable:
-            self.containers.append(variable)
-            variable.install_dict_keys_match_guard()
-            pairs = ((key.vt, item) for key, item in variable.items.items())
-            return "dict", tuple(
-                (self.describe(key), self.describe(item, arrives=arrives)) for key, item in pairs
-            )
+        if kind is dynamo.TupleVariable:
+            return "tuple", tuple(self.describe(item, arrives=arrives) for item in variable.items)
+        if kind in _MUTABLE:
+            return self._describe_container(variable, arrives=arrives)
         if kind is dynamo.UserDefinedObjectVariable and arrives:
             self.objects.append(variable)
         elif kind not in _AS_THEY_ARE and not any(variable is known for known in self.objects):
             raise Unrepeatable(f"it takes or gives a {variable.python_type_name()}")
         return "same", (id(variable), Box(variable))
+
+    def _describe_container(self, variable: Variable, *, arrives: bool) -> Description:
+        number = next((at for at, each in enumerate(self.containers) if each is variable), None)
+        if number is None:
+            if not (arrives or id(variable.mutation_type) in self.made):
+                raise Unrepeatable(f"it hands on a {variable.python_type_name()} from elsewhere")
+            number = len(self.containers)
+            self.containers.append(variable)
+        elif not arrives:
+            return "container", number
+        describe = functools.partial(self.describe, arrives=arrives)
+        if type(variable) is dynamo.ListVariable:
+            return "list", (number, tuple(map(describe, variable.items)))
+        variable.install_dict_keys_match_guard()
+        pairs = variable.items.items()
+        return "dict", (number, tuple((self.describe(k.vt), describe(item)) for k, item in pairs))
 
     def _describe_node(self, variable: Variable, *, arrives: bool) -> Description:
         if self.tracer.output.side_effects.store_attr_mutations.get(variable):
@@ -98,22 +111,35 @@ class Values:
 
     def build(self, description: Description, own: dict[str, Node]) -> Variable:
         kind, which = description
-        mutable = {"mutation_type": dynamo.ValueMutationNew()}
         if kind == "constant":
             return dynamo.ConstantVariable.create(which[-1].content)
         if kind == "same":
             return which[-1].content
         if kind == "tuple":
             return dynamo.TupleVariable([self.build(item, own) for item in which])
-        if kind == "list":
-            return dynamo.ListVariable([self.build(item, own) for item in which], **mutable)
-        if kind == "dict":
-            items = {self.build(key, own): self.build(item, own) for key, item in which}
-            return dynamo.ConstDictVariable(items, **mutable)
+        if kind == "container":
+            return self.containers[which]
+        if kind in ("list", "dict"):
+            return self._build_container(kind, *which, own=own)
         node = self.node_for(description, own)
         if node not in self.variables:
             self.variables[node] = dynamo.variable_of(self.tracer, node)
         return self.variables[node]
+
+    def _build_container(
+        self, kind: str, number: int, items: Any, *, own: dict[str, Node]
+    ) -> Variable:
+        # Its number comes before those of its items.
+        self.containers.append(None)
+        mutable = {"mutation_type": dynamo.ValueMutationNew()}
+        made: Variable
+        if kind == "list":
+            made = dynamo.ListVariable([self.build(item, own) for item in items], **mutable)
+        else:
+            pairs = {self.build(key, own): self.build(item, own) for key, item in items}
+            made = dynamo.ConstDictVariable(pairs, **mutable)
+        self.containers[number] = made
+        return made
 
 
 class Box:

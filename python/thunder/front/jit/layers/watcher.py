@@ -2,8 +2,8 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from torch import nn
@@ -45,8 +45,6 @@ class _Running:
     reach: Reach
     assignments: Assignments
     recorder: Recorder | None = None
-    # The mutation types of what the layer's own code has made.
-    made: dict[int, object] = field(default_factory=dict)
     is_on_errand: bool = False
     has_errands: bool = False
     reads_objects: bool = False
@@ -55,12 +53,18 @@ class _Running:
     def holds(self, variable: Variable) -> bool:
         return any(variable is each for each in self.values.objects)
 
-    def check_comparison(self, *operands: Variable) -> None:
-        """Which module it is, as in `self is last` or `table[self]`, is in no outline."""
-        if not any(issubclass(type(each), dynamo.ConstantVariable) for each in operands):
-            values = map(dynamo.value_of, operands)
-            if any(isinstance(value, nn.Module) and self.reach.is_part(value) for value in values):
-                self.obstacle = "it asks which module it is"
+    def check_comparison(self, operands: Sequence[Variable], *, by_identity: bool) -> None:
+        """Which module or tensor it has, as in `self is last` or `table[self]`, is in no record."""
+        if any(issubclass(type(each), dynamo.ConstantVariable) for each in operands):
+            return
+        values = map(dynamo.value_of, operands)
+        if any(isinstance(value, nn.Module) and self.reach.is_part(value) for value in values):
+            self.obstacle = "it asks which module it is"
+        if by_identity and any(map(dynamo.is_tensor, operands)):
+            nodes = [dynamo.node_of(each) for each in operands]
+            # The numbers tell whether two are one, as attention asks of its queries and keys.
+            if len(nodes) == 1 or not all(node in self.values.numbers for node in nodes):
+                self.obstacle = "it asks which tensor it has"
 
 
 class Watcher:
@@ -84,7 +88,7 @@ class Watcher:
 
     def _makes(self, mutation_type: object) -> None:
         if self._running and not self._running.is_on_errand:
-            self._running.made[id(mutation_type)] = mutation_type
+            self._running.values.made[id(mutation_type)] = mutation_type
 
     def _reads(self, owner: Variable, value: Variable) -> None:
         if not (running := self._running):
@@ -95,16 +99,17 @@ class Watcher:
         elif running.holds(owner):
             running.reads_objects |= not _is_method_of(running, value)
 
-    def _compares(self, left: Variable, right: Variable) -> None:
+    def _compares(self, instruction: str, left: Variable, right: Variable) -> None:
         if (running := self._running) and not running.is_on_errand:
-            running.check_comparison(left, right)
+            by_identity = instruction in ("IS_OP", "CONTAINS_OP") or dynamo.is_dictionary(left)
+            running.check_comparison((left, right), by_identity=by_identity)
 
     def _changes(self, variable: Variable) -> None:
         is_new = dynamo.is_made_by_frame(variable)
         if not is_new:
             self._changed[id(variable)] = variable
         if running := self._running:
-            is_layers = is_new and id(variable.mutation_type) in running.made
+            is_layers = is_new and id(variable.mutation_type) in running.values.made
             if running.is_on_errand:
                 is_passed = any(variable is each for each in running.values.containers)
                 if not (is_layers or is_passed) and running.reach.is_left_to_errands(variable):
@@ -166,7 +171,8 @@ class Watcher:
             log.info("%s is traced on its own: %s", values.root.name, obstacle)
             return plain(tracer, layer, args, kwargs)
         for known in (each for each in records if each.is_usable and each.record.fits(outline)):
-            if (stamp := Stamp(known.record, values)).has_like_tensors():
+            stamp = Stamp(known.record, values)
+            if known.record.has_shared_parts(outline) and stamp.is_possible():
                 running = _Running(values, known.reach, known.assignments)
                 return self._stamp(stamp, running, type(layer.value))
         reach = Reach(values, outline, list(self._changed.values()))
@@ -182,8 +188,9 @@ class Watcher:
         except Unrepeatable as obstacle:
             log.info("%s is traced on its own: %s", values.root.name, obstacle)
         else:
-            is_confirmed = any(x.record == record and x.record.fits(outline) for x in records)
-            records.insert(0, _Known(record, reach, assignments, is_confirmed))
+            equal = [x.record for x in records if x.record == record and x.record.fits(outline)]
+            record.note_shared(equal)
+            records.insert(0, _Known(record, reach, assignments, is_usable=bool(equal)))
             del records[_MOST_RECORDS:]
         finally:
             for variable in assignments.lasting():
@@ -231,7 +238,7 @@ class Watcher:
             )
             given = (each.unwrap() for each in (*args, *kwargs.values()))
             if (getattr(callee, "name", None) or getattr(callee, "fn", None)) in _LOOKUPS:
-                running.check_comparison(*(each.unwrap() for each in args[:1]))
+                running.check_comparison([each.unwrap() for each in args[:1]], by_identity=True)
             if not is_inlined and any(map(running.holds, given)):
                 running.reads_objects |= getattr(callee, "fn", None) is not isinstance
             return plain(tracer, callee, args, kwargs)
@@ -247,7 +254,7 @@ class Watcher:
             kwargs = {name: each for name, (_, each) in named.items()}
         # The method may keep what it is given.
         for container in running.values.containers:
-            running.made.pop(id(container.mutation_type), None)
+            running.values.made.pop(id(container.mutation_type), None)
         running.is_on_errand = running.has_errands = True
         try:
             plain(tracer, callee, args, kwargs)
