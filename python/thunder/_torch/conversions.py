@@ -133,10 +133,11 @@ def _noting_resumptions(lookup: Callable[..., CodeType]) -> Callable[..., CodeTy
 def _noting_aliases(reuse: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(reuse)
     def reuse_and_note(builder: Any, value: object) -> Any:
-        known = reuse(builder, value)
-        if known is not None and known.source and (conversion := _running.conversion):
-            if is_from_local_source(known.source) != is_from_local_source(builder.source):
-                conversion.aliases[builder.source, known.source] = None
+        known, conversion = reuse(builder, value), _running.conversion
+        first = None if known is None else known.source
+        is_local = is_from_local_source
+        if conversion and first and is_local(first) != is_local(builder.source):
+            conversion.aliases[builder.source, first] = None
         return known
 
     return reuse_and_note
