@@ -106,6 +106,31 @@ def test_a_region_can_be_taken_apart_and_a_trace_left_alone(tmp_path, monkeypatc
         torch.testing.assert_close(edited(sorted_waves, copy.copy)(x), sorted_waves(x))
 
 
+def test_a_region_gets_another_function_or_other_members_in_place():
+    def edit(trace):
+        first, second = line(trace, f"{FUSION}0"), line(trace, f"{FUSION}1")
+        compiled = first._call_ctx[first.sym.name]
+        first._call_ctx[first.sym.name] = lambda x: [2 * compiled(x)[0]]
+        [add, cos] = second.subsymbols
+        second.subsymbols = [add, cos.from_bsym(sym=ltorch.exp)]
+        functions.append(trace.python_callable())
+
+    x, functions = normal(5, 3), []
+    want, jitted = ((2 * x.sin()).sort(0).values + 1).exp(), edited(sorted_waves, edit)
+    torch.testing.assert_close((jitted(x), *functions[0](x)), (want, want))
+    assert get_fusions(thunder.last_traces(jitted)[-1])
+
+
+def test_dce_of_a_compiled_trace_drops_a_region():
+    def edit(trace):
+        trace.bound_symbols[-1].args = ((line(trace, f"{FUSION}0").output[0],),)
+        return thunder.core.transform_common.dce(trace)
+
+    jitted = edited(sorted_waves, edit)
+    torch.testing.assert_close(jitted(normal(5, 3)), normal(5, 3).sin())
+    assert names(thunder.last_traces(jitted)[-1]) == [f"{FUSION}0"]
+
+
 def halve_saved(trace):
     saved = get_saved_for_backward_tensors(trace)
     if TraceTag.AUGMENTED_FORWARD in trace.tags:
@@ -152,6 +177,8 @@ def wider_result(trace):
         (wider_operand, r"is cpu f64\[5, 3\], not cpu f32\[5, 3\]\n  line \d: \[.*Fusion1"),
         (wider_result, r"its result 0 is cpu f64\[5, 3\], not cpu f32"),
         (lambda t: t.bound_symbols.__delitem__(position(t, "sort")), "is read, but no line"),
+        (lambda t: setattr(line(t, FUSION), "subsymbols", []), "none of its members gives"),
+        (lambda t: line(t, FUSION)._call_ctx.update(other=print), "under the name that it calls"),
         (lambda t: setattr(line(t, FUSION), "args", (1.0,)), "a region keeps its arguments"),
         (
             lambda t: (t.tags & {TraceTag.BACKWARD} and halve_saved(t)) or None,

@@ -377,3 +377,31 @@ def test_a_function_is_traced_without_being_compiled():
         check_trace(trace)
     with pytest.raises(TypeError, match="not known while tracing"):
         thunder.trace(lambda x: x if x.sum() > 0 else -x, x)
+    for branching in (lambda x: x if x.sum() else -x, lambda x: x if x.sum().item() == 0 else -x):
+        with pytest.raises(TypeError, match="not known while tracing"):
+            thunder.trace(branching, x)
+
+
+def test_proxies_compare_and_write_as_tensors_do_while_tracing():
+    def fn(x):
+        y = x * (x != 1) + (x.flip(0) == x)
+        row = y[0]
+        row += 1
+        return y
+
+    x = torch.tensor([[1.0, 2.0], [1.0, 3.0]])
+    trace = thunder.trace(fn, x)
+    torch.testing.assert_close(trace.python_callable()(x), fn(x))
+    own = Symbol("own", meta=fn)
+    check_edit(lambda x: own(x), lambda _: None, fn, [x], grad=False)
+    [given] = trace.args
+    assert given in [trace.output, 1, given]
+    assert (given != trace.output, bool(given), len({given, trace.output})) == (True, True, 2)
+
+
+def test_a_line_written_as_an_operator_takes_its_symbols_keywords_or_another_function():
+    def edit(trace):
+        line(trace, "add").kwargs["alpha"] = 2
+        line(trace, "sin")._call_ctx["sin"] = torch.cos
+
+    check_edit(lambda x: x + x.sin(), edit, lambda x: x + 2 * x.cos(), [leaf(3)])

@@ -31,6 +31,7 @@ from thunder.backend.language.proxies import (
 )
 from thunder.backend.language.scope import tracectx
 from thunder.backend.language.sizes import FUNCTIONS, spelled
+from thunder.backend.language.spellings import TorchSymbol
 from thunder.backend.language.symbol import Symbol
 from thunder.backend.traces.calls import symbol_for
 from thunder.backend.traces.check import Reading, declares_results, describe, is_same_type
@@ -118,6 +119,14 @@ def captured_trace(module: GraphModule, names: Sequence[str]) -> TraceCtx:
     return trace
 
 
+def _is_called_as_written(bsym: BoundSymbol, origin: BoundSymbol) -> bool:
+    """The user's spelling, such as `x + y`, may not take all that the line's symbol does."""
+    has_same_form = (
+        len(bsym.args) == len(origin.args) and bsym.kwargs.keys() == origin.kwargs.keys()
+    )
+    return bsym.sym is origin.sym and (has_same_form or not isinstance(bsym.sym, TorchSymbol))
+
+
 class _Modes:
     """Follows the lines that switch gradients or autocast, so that results get their real types."""
 
@@ -201,13 +210,17 @@ class _Writer:
         args, kwargs = map_leaves(self._argument, (bsym.args, bsym.kwargs))
         if origin:
             self._place = {key: x for key, x in origin.source.meta.items() if key in _PLACE}
-        if origin and bsym.sym is origin.sym:
+        replacement = self._reading.new_callable(bsym)
+        if bsym.has_new_members and not replacement:
+            raise self._reading.error("a captured call has no members; put them in its place")
+        if origin and not replacement and _is_called_as_written(bsym, origin):
             node = self._graph.create_node(origin.source.op, origin.source.target, args, kwargs)
             node.meta = dict(origin.source.meta)
             infer = _function_of(node, self._module)
             infer = infer.infer if isinstance(infer, Symbol) else infer
         else:
-            callee = bsym._call_ctx.get(bsym.sym.name) or bsym.sym.callee(bsym.args, bsym.kwargs)
+            callee: Any = replacement or bsym._call_ctx.get(bsym.sym.name)
+            callee = callee or bsym.sym.callee(bsym.args, bsym.kwargs)
             node = self._call(callee, args, kwargs)
             node.meta = self._place | {"source_fn_stack": [(node.name, callee)]}
             infer = bsym.sym.infer if callee is bsym.sym else callee

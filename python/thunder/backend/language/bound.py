@@ -85,6 +85,8 @@ class BoundSymbol:
     step = ""
     # The operands whose memory its results take over.
     overwritten: tuple[str, ...] = ()
+    # The members of its origin, if their variables have been swapped since.
+    renamed_members: "Sequence[BoundSymbol] | None" = None
 
     def __init__(
         self,
@@ -143,12 +145,29 @@ class BoundSymbol:
         return tuple(map(Variable, self.flat_proxy_outs))
 
     @property
+    def new_globals(self) -> dict[str, Any]:
+        """What has been put into the `_call_ctx` of a line that was captured or compiled."""
+        if self.origin is None or self.sym is not self.origin.sym:
+            return {}
+        before = self.origin._call_ctx
+        return {name: x for name, x in self._call_ctx.items() if x is not before.get(name)}
+
+    @property
+    def has_new_members(self) -> bool:
+        """Whether the `subsymbols` of such a line have been edited."""
+        if self.origin is None or self.sym is not self.origin.sym:
+            return False
+        now, before = self.subsymbols, self.renamed_members or self.origin.subsymbols
+        return now is not before and not (
+            len(now) == len(before) and all(map(_is_copy, now, before))
+        )
+
+    @property
     def is_unchanged(self) -> bool:
         """Whether it is still what was captured or compiled."""
         if (origin := self.origin) is None:
             return False
-        now, before = ((each.args, each.kwargs, each.output) for each in (self, origin))
-        return origin is self or (self.sym is origin.sym and are_same(now, before))
+        return _is_copy(self, origin)
 
     def from_bsym(self, **changes: Any) -> "BoundSymbol":
         """A copy that can be edited, with other keywords of this class."""
@@ -157,7 +176,7 @@ class BoundSymbol:
         if changes.get("sym", self.sym) is self.sym:
             fields |= {"subsymbols": self.subsymbols, "_call_ctx": self._call_ctx}
         copy = BoundSymbol(**fields | changes)
-        copy.origin = self.origin
+        copy.origin, copy.renamed_members = self.origin, self.renamed_members
         if not changes:
             copy.author, copy.is_inferred = self.author, self.is_inferred
             copy.allocated_bytes, copy.step = self.allocated_bytes, self.step
@@ -194,6 +213,8 @@ class BoundSymbol:
                 member.from_bsym_swap_proxies(swaps, skip_inputs, skip_output)
                 for member in self.subsymbols
             ]
+            if self.origin and not self.has_new_members:
+                copy.renamed_members = [member.from_bsym() for member in copy.subsymbols]
         return copy
 
     @property
@@ -216,6 +237,7 @@ class BoundSymbol:
         arguments += [f"{key}={spell(x, name_of)}" for key, x in self.kwargs.items() if named]
         arguments += [] if named else [f"**{spell(self.kwargs, name_of)}"]
         callee = self.sym.spelling or name_of(self._call_ctx.get(self.sym.name, self.sym))
+        callee = next(map(name_of, self.new_globals.values()), callee)
         call = f"{callee}({', '.join(arguments)})"
         if not outputs:
             return call
@@ -228,6 +250,15 @@ class BoundSymbol:
         beneath = (line for member in self.subsymbols for line in repr(member).split("\n"))
         comments = (f"  {line}" if line.startswith(" ") else f"  # {line}" for line in beneath)
         return "\n".join([self.line, *comments])
+
+
+def _is_copy(bsym: object, original: BoundSymbol) -> bool:
+    if bsym is original or not isinstance(bsym, BoundSymbol):
+        return bsym is original
+    if bsym.sym is not original.sym or bsym.new_globals or bsym.has_new_members:
+        return False
+    now, before = ((each.args, each.kwargs, each.output) for each in (bsym, original))
+    return are_same(now, before)
 
 
 def _note(proxy: Proxy) -> str:

@@ -21,7 +21,7 @@ from thunder._torch.fakes import (
 from thunder._torch.modes import enable_python_dispatcher
 from thunder._torch.trees import tree_leaves, tree_map, tree_map_only
 from thunder.backend.language.devices import Device, DeviceLike, to_torch_device
-from thunder.backend.language.scope import get_tracectx, tracectx
+from thunder.backend.language.scope import get_tracectx, is_tracing, tracectx
 from thunder.backend.language.sizes import Size, as_number, as_size
 
 SYMBOLIC_NUMBERS = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -33,6 +33,20 @@ def _forward(function: Callable[..., Any]) -> Any:
 
 def _both_ways(function: Callable[..., Any]) -> tuple[Any, Any]:
     return _forward(function), lambda right, left: call_on_proxies(function, (left, right), {})
+
+
+def _in_place(function: Callable[..., Any]) -> Any:
+    """Outside of tracing nothing may be written, so Python is left to make a new value."""
+    return lambda *pair: call_on_proxies(function, pair, {}) if is_tracing() else NotImplemented
+
+
+def _are_compared_by_value(left: object, right: object) -> bool:
+    """While tracing, `==` is an operation. Elsewhere it tells whether two are one variable."""
+    operands = (TensorProxy, NumberProxy, torch.Tensor, complex)
+    return is_tracing() and all(
+        not isinstance(x, SizeProxy) and (isinstance(x, operands) or number_type(x))
+        for x in (left, right)
+    )
 
 
 class Proxy:
@@ -51,6 +65,31 @@ class Proxy:
         Proxy.__init__(other, name, value=self.value)
         return other
 
+    def _is(self, other: object) -> bool:
+        return self is other
+
+    def __eq__(self, other: object) -> Any:
+        if _are_compared_by_value(self, other):
+            return call_on_proxies(operator.eq, (self, other), {})
+        return self._is(other) or NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        if _are_compared_by_value(self, other):
+            return call_on_proxies(operator.ne, (self, other), {})
+        return False if self._is(other) else NotImplemented
+
+    def __hash__(self) -> int:
+        return object.__hash__(self)
+
+    def __bool__(self) -> bool:
+        if _are_compared_by_value(self, 0):
+            raise TypeError(
+                f"the value of {self.name or 'a proxy'} is not known while tracing. Use "
+                "torch.where to choose by it, `is None` for a missing argument, or `.name` to "
+                "compare variables"
+            )
+        return True
+
     __add__, __radd__ = _both_ways(operator.add)
     __sub__, __rsub__ = _both_ways(operator.sub)
     __mul__, __rmul__ = _both_ways(operator.mul)
@@ -62,6 +101,8 @@ class Proxy:
     __and__, __rand__ = _both_ways(operator.and_)
     __or__, __ror__ = _both_ways(operator.or_)
     __xor__, __rxor__ = _both_ways(operator.xor)
+    __lshift__, __rlshift__ = _both_ways(operator.lshift)
+    __rshift__, __rrshift__ = _both_ways(operator.rshift)
     __neg__, __invert__ = _forward(operator.neg), _forward(operator.invert)
     __abs__ = _forward(operator.abs)
     __lt__, __le__ = _forward(operator.lt), _forward(operator.le)
@@ -71,7 +112,7 @@ class Proxy:
 class ValueProxy(Proxy):
     """A variable that holds no tensor."""
 
-    def __eq__(self, other: object) -> bool:
+    def _is(self, other: object) -> bool:
         return self is other or (
             isinstance(other, ValueProxy) and self.name is not None and self.name == other.name
         )
@@ -195,11 +236,12 @@ class TensorProxy(Proxy):
             return call_on_proxies(getattr, (self, name), {})
         return lambda *args, **kwargs: call_on_proxies(member, (self, *args), kwargs)
 
-    def __bool__(self) -> bool:
-        if get_tracectx() and self.dtype == torch.bool:
-            raise TypeError(f"the elements of {self.name} are not known while tracing")
-        return True
-
+    __iadd__, __isub__ = _in_place(operator.iadd), _in_place(operator.isub)
+    __imul__, __itruediv__ = _in_place(operator.imul), _in_place(operator.itruediv)
+    __ifloordiv__, __imod__ = _in_place(operator.ifloordiv), _in_place(operator.imod)
+    __ipow__, __ixor__ = _in_place(operator.ipow), _in_place(operator.ixor)
+    __iand__, __ior__ = _in_place(operator.iand), _in_place(operator.ior)
+    __ilshift__, __irshift__ = _in_place(operator.ilshift), _in_place(operator.irshift)
     __getitem__, __setitem__ = _forward(operator.getitem), _forward(operator.setitem)
     __iter__ = None
 
@@ -305,7 +347,7 @@ def unknown_number(kind: type) -> Any:
     return torch.empty((), dtype=NUMBER_DTYPES[kind], device="cpu").item()
 
 
-def _fake_mode_for(leaves: Sequence[Any]) -> Any:
+def fake_mode_for(leaves: Sequence[Any]) -> Any:
     for leaf in leaves:
         value = leaf.value if isinstance(leaf, Proxy) else leaf
         if isinstance(value, FakeTensor):
@@ -351,7 +393,7 @@ def call_on_proxies(
         # A meta function computes with the tensors that are being traced.
         values = map_leaves(example_of, (args, kwargs))
         return proxies_for(run(*values[0], **values[1]), with_numbers=False)
-    with inferring(_fake_mode_for(leaves)) as fake:
+    with inferring(fake_mode_for(leaves)) as fake:
         values = map_leaves(fake, (args, kwargs))
         results = run(*values[0], **values[1])
     is_query = getattr(callee, "__name__", "") in _ABOUT_METADATA

@@ -35,3 +35,21 @@ def tracectx(trace: Recorder | None) -> Iterator[None]:
         yield
     finally:
         _recorder.reset(token)
+
+
+_is_expanding: ContextVar[bool] = ContextVar("is_expanding", default=False)
+
+
+@contextlib.contextmanager
+def expanding() -> Iterator[None]:
+    """Meanwhile a symbol's meta computes its results, though no trace may be recording."""
+    token = _is_expanding.set(True)
+    try:
+        yield
+    finally:
+        _is_expanding.reset(token)
+
+
+def is_tracing() -> bool:
+    """Whether operations on proxies become part of a program."""
+    return get_tracectx() is not None or _is_expanding.get()

@@ -21,7 +21,7 @@ from thunder.backend.language.proxies import (
     example_of,
     leaves_of,
 )
-from thunder.backend.language.scope import get_tracectx
+from thunder.backend.language.scope import expanding, get_tracectx
 
 _Function = Callable[..., Any]
 
@@ -161,7 +161,8 @@ class Symbol:
 
     def _expand(self, args: Any, kwargs: Any, *, may_declare: bool) -> Any:
         assert self.meta
-        results = self.meta(*as_proxies(args), **as_proxies(kwargs))
+        with expanding():
+            results = self.meta(*as_proxies(args), **as_proxies(kwargs))
         declares = any(isinstance(x, TensorProxy) and x.value is None for x in tree_leaves(results))
         if declares and not may_declare:
             raise RuntimeError(

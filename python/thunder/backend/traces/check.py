@@ -1,7 +1,7 @@
 """What makes a trace well-formed."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from thunder._torch.dynamo import SIGNALS
@@ -129,7 +129,7 @@ def accept(result: object, given: TraceCtx, author: object) -> TraceCtx:
 def has_changed(trace: TraceCtx, before: Sequence[BoundSymbol]) -> bool:
     """`before` are copies of the lines that a transform was given."""
     now, then = (
-        [(x.sym, x.args, x.kwargs, x.output) for x in each]
+        [(x.sym, x.args, x.kwargs, x.output, x.new_globals, x.has_new_members) for x in each]
         for each in (trace.bound_symbols, before)
     )
     return not are_same(now, then)
@@ -170,6 +170,16 @@ class Reading:
             raise
         except Exception as error:
             raise self.error(f"a call raises {type(error).__name__}: {error}") from error
+
+    def new_callable(self, bsym: BoundSymbol) -> Callable[..., Any] | None:
+        """What a captured or compiled line is to call now, by its `_call_ctx`."""
+        for name, function in bsym.new_globals.items():
+            if name not in (bsym.sym.name, bsym.sym.spelling) or not callable(function):
+                raise self.error(
+                    f"its _call_ctx can only get a function under the name that it calls; got a "
+                    f"{type(function).__name__} under {name!r}"
+                )
+        return next(iter(bsym.new_globals.values()), None)
 
     def results(self, bsym: BoundSymbol, given: Any, *, is_exact: bool) -> list[tuple[int, Proxy]]:
         """Pairs the positions among the leaves of what a call gives with the line's variables.

@@ -94,6 +94,13 @@ class _Lowering:
             self.variables[proxy.name] = _Variable(value, kind)
 
     def add(self, bsym: BoundSymbol) -> None:
+        if replacement := self._reading.new_callable(bsym):
+            symbol = Symbol(f"edited_{bsym.sym.name}", fn=replacement)
+            self._add_python(bsym.from_bsym(sym=symbol), replacement)
+            return
+        if bsym.has_new_members:
+            self._add_members(bsym)
+            return
         if self._keep(bsym):
             return
         is_compilers = bool(bsym.origin and bsym.sym is bsym.origin.sym)
@@ -110,6 +117,19 @@ class _Lowering:
         if proxy.name not in self.variables:
             raise self._reading.error(f"a member reads {proxy.name}, which its region does not get")
         return self.variables[proxy.name]
+
+    def _add_members(self, bsym: BoundSymbol) -> None:
+        outer = self.variables
+        self.variables = {proxy.name: self._variable(proxy) for proxy in bsym.flat_proxy_args}
+        for member in bsym.subsymbols:
+            if not isinstance(member, BoundSymbol):
+                raise self._reading.error(f"a member is a {type(member).__name__}")
+            for proxy in member.from_bsym().flat_proxy_args:
+                self._variable(proxy)
+            self.add(member)
+        if lost := [x.name for x in bsym.flat_proxy_outs if x.name not in self.variables]:
+            raise self._reading.error(f"none of its members gives {lost[0]}")
+        self.variables = outer | {x.name: self.variables[x.name] for x in bsym.flat_proxy_outs}
 
     def _keep(self, bsym: BoundSymbol) -> bool:
         if (swaps := _swaps(bsym)) is None or (origin := bsym.origin) is None:

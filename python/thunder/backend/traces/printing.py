@@ -42,6 +42,13 @@ def comments(text: str) -> list[str]:
     return [f"# {line}".replace("\0", r"\0") for line in text.splitlines()]
 
 
+def _as_they_run(lines: Sequence[BoundSymbol]) -> Iterator[BoundSymbol]:
+    """A region whose members were edited is no longer the function that was compiled."""
+    for bsym in lines:
+        is_dissolved = bsym.has_new_members and not bsym.new_globals
+        yield from _as_they_run(bsym.subsymbols) if is_dissolved else [bsym]
+
+
 class Printer:
     """`objects` gets the globals that the text needs, besides modules."""
 
@@ -55,6 +62,7 @@ class Printer:
         self, name: str, inputs: Sequence[Proxy], lines: Sequence[BoundSymbol], depth: int
     ) -> tuple[list[str], list[str]]:
         """The imports, and the function."""
+        lines = list(_as_they_run(lines))
         self._bound = {str(proxy.name) for proxy in inputs}
         for bsym in lines:
             if bsym.origin:

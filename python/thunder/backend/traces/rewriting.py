@@ -4,15 +4,12 @@ import enum
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-
-from thunder._torch.tensors import version_of
 from thunder.backend.language import prims
 from thunder.backend.language.bound import BoundSymbol
-from thunder.backend.language.proxies import Proxy, Variable
+from thunder.backend.language.proxies import Variable
 from thunder.backend.language.scope import tracectx
-from thunder.backend.language.symbol import OpTags
 from thunder.backend.traces.check import ill_formed
+from thunder.backend.traces.effects import may_have_effect
 from thunder.backend.traces.trace import TraceCtx, from_trace
 
 
@@ -81,28 +78,6 @@ def replace_inplace(trc: TraceCtx, idx: int, fn: Callable[[BoundSymbol], Any]) -
     trc.bound_symbols[at : at + 1] = _in_place_of(old, _recorded(trc, lambda: fn(old))[1])
 
 
-def is_written(proxy: Proxy) -> bool:
-    """Whether a line of a trace before differentiation writes to it, or to a view of it."""
-    value = proxy.value
-    return isinstance(value, torch.Tensor) and not value.is_inference() and version_of(value) > 0
-
-
-def may_have_effect(bsym: BoundSymbol) -> bool:
-    """Whether it may write to a tensor, draw random numbers, or call Python."""
-    if not bsym.flat_proxy_outs or OpTags.DONT_DCE in bsym.sym.tags:
-        return True
-    if bsym.sym.library_id is None and bsym.sym.meta is None and not bsym.sym.is_fusion:
-        return not str(bsym.sym.id).startswith("operator.")
-    name = bsym.sym.name
-    overloads = getattr(torch.ops.aten, name, None)
-    draws = overloads and any(
-        torch.Tag.nondeterministic_seeded in getattr(overloads, each).tags
-        for each in overloads.overloads()
-    )
-    writes = name.endswith("_") or any(map(is_written, bsym.flat_proxy_outs))
-    return bool(draws or writes or "dropout" in name or any(map(may_have_effect, bsym.subsymbols)))
-
-
 def _with_lines(trace: TraceCtx, lines: Sequence[BoundSymbol], provenance: str) -> TraceCtx:
     made = from_trace(trace)
     made.bound_symbols = [bsym.from_bsym() for bsym in lines]
@@ -122,7 +97,7 @@ def dce(trace: TraceCtx, *, also: Callable[[BoundSymbol], bool] = lambda _: Fals
         if bsym.sym != prims.python_del and (
             is_used
             or bsym.sym == prims.unpack_trivial
-            or (may_have_effect(bsym) and not also(bsym))
+            or (not also(bsym) and may_have_effect(bsym))
         ):
             kept.append(bsym)
             needed.update(bsym.flat_variableified_proxy_args)

@@ -15,7 +15,8 @@ from thunder.backend.language.bound import BoundSymbol
 from thunder.backend.language.proxies import Proxy, TensorProxy, Variable
 from thunder.backend.language.scope import tracectx
 from thunder.backend.language.utils import producers
-from thunder.backend.traces.rewriting import dce, is_written, may_have_effect
+from thunder.backend.traces.effects import may_have_effect, written_variables
+from thunder.backend.traces.rewriting import dce
 from thunder.backend.traces.trace import TraceCtx, from_trace
 from thunder.front.distributed.groups import Sharding, require_group
 
@@ -64,33 +65,50 @@ def _without_round_trips(trace: TraceCtx, columns: _Columns) -> TraceCtx:
     def calls(bsym: BoundSymbol, function: object) -> bool:
         return bsym.sym.fn is function
 
+    written = written_variables(
+        trace, is_harmless=lambda bsym: calls(bsym, columns.gather) or calls(bsym, columns.own)
+    )
+
     @functools.cache
     def has_parts(variable: Variable) -> bool:
         bsym = made_by[variable]
-        if is_written(variable.proxy):
+        if variable in written:
             return False
         operands = bsym.flat_variableified_proxy_args
         is_like_them = _is_pointwise(bsym) and bool(operands) and all(map(has_parts, operands))
         return calls(bsym, columns.gather) or is_like_them
 
-    @functools.cache
-    def part_of(variable: Variable) -> Any:
-        bsym = made_by[variable]
-        if calls(bsym, columns.gather):
-            return bsym.args[0]
-        line = bsym.from_bsym_swap_proxies(
-            {x: part_of(x) for x in bsym.flat_variableified_proxy_args}, skip_subsymbols=True
-        )
-        return line.sym(*line.args, **line.kwargs)
+    taken_apart = [
+        bsym
+        for bsym in trace.bound_symbols
+        if calls(bsym, columns.own) and has_parts(Variable(bsym.args[0]))
+    ]
+    if not taken_apart:
+        return trace
+    needed = {Variable(bsym.args[0]) for bsym in taken_apart}
+    for bsym in reversed(trace.bound_symbols):
+        if not (
+            needed.isdisjoint(bsym.flat_variableified_proxy_outs) or calls(bsym, columns.gather)
+        ):
+            needed.update(bsym.flat_variableified_proxy_args)
 
+    parts: dict[Variable, Proxy] = {}
     replaced: dict[Variable, Proxy] = {}
     for bsym in trace.bound_symbols:
-        if calls(bsym, columns.own) and has_parts(whole := Variable(bsym.args[0])):
-            with tracectx(new):
-                replaced[Variable(bsym.output)] = part_of(whole)
-        else:
-            new.bound_symbols.append(bsym.from_bsym_swap_proxies(replaced))
-    return dce(new, also=lambda bsym: calls(bsym, columns.gather)) if replaced else trace
+        if bsym in taken_apart:
+            replaced[Variable(bsym.output)] = parts[Variable(bsym.args[0])]
+            continue
+        new.bound_symbols.append(line := bsym.from_bsym_swap_proxies(replaced))
+        if needed.isdisjoint(bsym.flat_variableified_proxy_outs):
+            continue
+        if calls(bsym, columns.gather):
+            parts[Variable(bsym.output)] = line.args[0]
+            continue
+        # Right after the whole line, so that it stays within the same no_grad or autocast.
+        line = bsym.from_bsym_swap_proxies(parts, skip_output=True, skip_subsymbols=True)
+        with tracectx(new):
+            parts[Variable(bsym.output)] = line.sym(*line.args, **line.kwargs)
+    return dce(new, also=lambda bsym: calls(bsym, columns.gather))
 
 
 class TensorParallel(Sharding):

@@ -10,7 +10,8 @@ from thunder.backend.language import ltorch
 from thunder.backend.language.bound import BoundSymbol
 from thunder.backend.language.proxies import SYMBOLIC_NUMBERS, TensorProxy, is_variable, map_leaves
 from thunder.backend.language.spellings import TorchSymbol
-from thunder.backend.traces.rewriting import dce, is_written, may_have_effect
+from thunder.backend.traces.effects import may_have_effect, written_variables
+from thunder.backend.traces.rewriting import dce
 from thunder.backend.traces.trace import from_trace
 from thunder.backend.transform import Transform
 
@@ -31,7 +32,6 @@ def _value_of(bsym: BoundSymbol, known: dict[str, torch.Tensor]) -> torch.Tensor
         )
         or not 0 < output.numel <= _MOST_ELEMENTS
         or output.requires_grad
-        or is_written(output)
         or may_have_effect(bsym)
         or "empty" in bsym.sym.name
         or bsym.sym.fn is None
@@ -54,8 +54,10 @@ class ConstantFolding(Transform):
     ) -> tuple[Any, Any, Any]:
         folded = from_trace(computation_trace)
         known: dict[str, torch.Tensor] = {}
+        written = written_variables(computation_trace)
         for bsym in computation_trace.bound_symbols:
-            if (value := _value_of(bsym, known)) is not None:
+            is_constant = written.isdisjoint(bsym.flat_variableified_proxy_outs)
+            if is_constant and (value := _value_of(bsym, known)) is not None:
                 known[bsym.output.name] = value
                 # A view must stay one, since a caller can tell.
                 if bsym.flat_proxy_args and value.is_contiguous() and not is_view(value):
