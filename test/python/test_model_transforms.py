@@ -161,11 +161,82 @@ def test_a_meta_llama_keeps_its_ties_and_gets_its_rotary_table():
     )
 
 
-def test_a_tensor_that_nothing_initializes_is_named():
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int64, torch.bool])
+@pytest.mark.parametrize("init", [from_init(), from_original(mlp().state_dict())])
+def test_a_tensor_that_nothing_initializes_is_named(init, dtype):
     model = on_meta(mlp)
-    model.register_buffer("table", torch.ones(3, device="meta"))
-    with pytest.raises(RuntimeError, match="table got no values"):
-        thunder.jit(model, transforms=[MaterializationTransform("cpu", init=from_init())])
+    for name in ("table", "zeros"):
+        model.register_buffer(name, torch.ones(3, dtype=dtype, device="meta"), persistent=False)
+    model.reset_parameters = lambda: model.zeros.data.zero_()
+    with pytest.raises(RuntimeError, match=r"^table got no values"):
+        thunder.jit(model, transforms=[MaterializationTransform("cpu", init=init)])
+
+
+def clip():
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "image_size": 8}
+    config = transformers.CLIPVisionConfig(num_hidden_layers=1, patch_size=4, **sizes)
+    return transformers.CLIPVisionModel(config)
+
+
+def litgpt_model():
+    import litgpt
+
+    sizes = {"n_layer": 1, "n_embd": 16, "n_head": 2, "block_size": 8, "padded_vocab_size": 16}
+    model = litgpt.GPT(litgpt.Config(**sizes))
+    return model.apply(model._init_weights)
+
+
+def transformer():
+    return nn.Transformer(8, 2, 1, 1, 8, batch_first=True)
+
+
+@pytest.mark.parametrize("make", [clip, litgpt_model, transformer])
+def test_other_libraries_models_are_loaded_or_initialized(make):
+    def made(init):
+        return thunder.jit(on_meta(make), transforms=[MaterializationTransform("cpu", init=init)])
+
+    whole = make()
+    loaded, drawn = made(from_original(whole.state_dict())), made(from_init())
+    torch.testing.assert_close(loaded.state_dict(), whole.state_dict(), rtol=0, atol=0)
+    for each in (loaded, drawn):
+        torch.testing.assert_close(dict(each.named_buffers()), dict(whole.named_buffers()))
+    for ours, theirs in zip(drawn.parameters(), whole.parameters(), strict=True):
+        if ours.numel() >= 64 or not theirs.std():
+            assert ours.norm().item() == pytest.approx(theirs.norm().item(), rel=0.45)
+
+
+def test_adapters_merge_under_each_name_of_a_layer_and_warn_of_a_tie():
+    def make(is_tied):
+        twice, head = nn.Linear(4, 4), nn.Linear(4, 8)
+        model = nn.Sequential(nn.Embedding(8, 4), twice, nn.Tanh(), twice, head)
+        head.weight = model[0].weight if is_tied else head.weight
+        return model
+
+    compiled = thunder.jit(make(True), transforms=[LORATransform(r=2, weights=["3", "4"])])
+    for layer in (compiled[1], compiled[4]):
+        nn.init.normal_(layer.lora_b)
+    with pytest.warns(
+        UserWarning, match=r"4\.weight now holds its adapters and differs from 0\.weight"
+    ):
+        (untied := make(False)).load_state_dict(compiled.original_state_dict())
+    torch.testing.assert_close(untied(torch.arange(4)), compiled._model(torch.arange(4)))
+
+
+def test_folding_finds_draws_and_writes_by_what_is_dispatched():
+    def fn(x, mean, variance):
+        nn.functional.batch_norm(x, mean, variance, training=True)
+        total, own_mean = torch.zeros(4, 3), torch.zeros(3)
+        total.data[1].add_(x[0])
+        nn.functional.batch_norm(x, own_mean, torch.ones(3), training=True)
+        return total * 2 + own_mean * 2 + nn.functional.gumbel_softmax(torch.zeros(3))
+
+    jitted = thunder.jit(fn, transforms=[ConstantFolding()], fullgraph=True)
+    ours, theirs = ([normal(4, 3), torch.zeros(3), torch.ones(3)] for _ in range(2))
+    for _ in range(2):
+        with torch.random.fork_rng():
+            want = fn(*theirs)
+        torch.testing.assert_close((jitted(*ours), ours), (want, theirs))
+    assert "cpuFusion" in str(thunder.last_traces(jitted)[-1])
 
 
 def test_constants_are_folded_unless_they_are_drawn_or_written():

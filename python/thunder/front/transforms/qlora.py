@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from thunder._torch.modules import parameter_table
 from thunder.backend.transform import Phase, Transform
 from thunder.front.transforms.int4 import Int4Linear
 from thunder.front.transforms.linears import linear_layers, submodule_or_none
@@ -22,6 +23,19 @@ def _add_adapter(layer: Any, args: Any, kwargs: Any, result: Tensor) -> Tensor:
     )
     scaling: float = layer.lora_scaling
     return result + F.linear(F.linear(x, layer.lora_a), layer.lora_b) * scaling
+
+
+def _ties_of(model: nn.Module, layers: dict[str, Any]) -> dict[str, str]:
+    owners: dict[int, list[tuple[str, nn.Module]]] = {}
+    for prefix, module in model.named_modules():
+        for name, parameter in module.named_parameters(prefix, recurse=False):
+            owners.setdefault(id(parameter), []).append((name, module))
+    return {
+        name: other
+        for name, layer in layers.items()
+        for other, owner in owners.get(id(parameter_table(layer).get("weight")), ())
+        if owner is not layer
+    }
 
 
 class LORATransform(Transform):
@@ -51,9 +65,11 @@ class LORATransform(Transform):
         self.r, self.lora_alpha, self.lora_dropout = r, lora_alpha, lora_dropout
         self.weights, self.merged = list(weights), merged
         self.lora_linear_names: set[str] = set()
+        # For an adapted layer whose weight is tied, the name of that weight in another layer.
+        self._ties: dict[str, str] = {}
 
     def _chosen(self, model: nn.Module) -> dict[str, Any]:
-        layers = dict(linear_layers(model))
+        layers = dict(linear_layers(model, all_names=True))
         chosen = {} if self.weights else layers
         for wanted in (each.removesuffix(".weight") for each in self.weights):
             found = {name: x for name, x in layers.items() if f".{name}".endswith(f".{wanted}")}
@@ -63,7 +79,8 @@ class LORATransform(Transform):
             chosen |= found
         if taken := [name for name, layer in chosen.items() if hasattr(layer, "lora_a")]:
             raise ValueError(f"{taken[0] or 'the model'} has adapters already")
-        return chosen
+        ids = set(map(id, chosen.values()))
+        return {name: layer for name, layer in layers.items() if id(layer) in ids}
 
     def transform_module(self, model: Any) -> None:
         chosen = self._chosen(model._model)
@@ -74,8 +91,9 @@ class LORATransform(Transform):
         for name, parameter in model._model.named_parameters():
             if name.rpartition(".")[2] not in _ADAPTERS:
                 parameter.requires_grad_(False)
-        for layer in chosen.values():
+        for layer in {id(layer): layer for layer in chosen.values()}.values():
             self._adapt(layer)
+        self._ties |= _ties_of(model._model, chosen)
         self.lora_linear_names.update(chosen)
 
     def _adapt(self, layer: Any) -> None:
@@ -112,5 +130,12 @@ class LORATransform(Transform):
         rest = dict(state_dict)
         a, b = map(rest.pop, _ADAPTERS)
         if not self.merged:
+            if (other := self._ties.get(submodule_name)) and b.any():
+                warnings.warn(
+                    f"{submodule_name}.weight now holds its adapters and differs from {other}, to "
+                    "which it was tied. Load this state into a model without that tie, as with "
+                    "tie_word_embeddings=False, or leave the layer out of LORATransform's weights",
+                    stacklevel=1,
+                )
             rest["weight"] = torch.addmm(rest["weight"], b, a, alpha=self.lora_alpha / self.r)
         return rest
