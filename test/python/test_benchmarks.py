@@ -10,7 +10,7 @@ import torch
 import thunder
 from support import assert_executors, leaf
 from thunder.dynamo.compiler_graph_benchmark import ThunderCompilerGraphBenchmarking
-from thunder.tools.benchmarks import benchmark_litgpt
+from thunder.tools.benchmarks import benchmark_litgpt, litgpt_training
 
 SMALL = ["--model_name", "pythia-14m", "--n_layers=1", "--block_size=8"]
 SMALL += ["--max_iters=3", "--warmup_iters=1"]
@@ -45,6 +45,17 @@ class TestLitGpt:
             runpy.run_path(str(script), run_name="__main__")
         assert [graph.name for graph in replayed] == ["computation", "backward_fn"]
 
+    def test_shards_share_the_memory_that_is_demanded(self):
+        def demanded(shards):
+            sizes = {"layers": None, "block_size": 8, "checkpoints": False, "shards": shards}
+            with pytest.raises(MemoryError) as caught:
+                litgpt_training.make_model(
+                    "Llama-3.1-405B", device="cpu", dtype=torch.float32, **sizes
+                )
+            return float(str(caught.value).split("at least ")[1].split()[0])
+
+        assert demanded(1) == pytest.approx(2 * demanded(2), rel=1e-3)
+
     @pytest.mark.parametrize(
         ("flags", "message"),
         [
@@ -55,6 +66,7 @@ class TestLitGpt:
             (["--n_layers", "0"], "must be at least 1"),
             (["--micro_batch_size", "2", "--global_batch_size", "3"], "must be a multiple"),
             (["--distributed_mode", "ddp"], "torchrun"),
+            (["--use_torchao_fp8_allgather"], "needs --use_torchao_fp8_linear and fsdp"),
             (["--use_hf", "True"], "Thunder has no --use_hf"),
             (["--save_dynamo_repro", "out"], "only Thunder has reproducers"),
             (["--json_path", "notes.json"], "left as it is"),

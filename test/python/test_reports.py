@@ -106,3 +106,9 @@ def test_a_report_is_captured_and_saved_with_the_cache_mode(tmp_path):
     [report] = reports(normal(3))
     [graph] = run_here(report.write_thunder_repro(tmp_path))
     assert "f32[s0]" in graph.trace()
+
+
+def test_backward_is_timed_after_forward_under_a_compiler_that_donates_buffers():
+    [report] = fx_report(lambda x: x.exp().sin())(leaf(4)).fx_graph_reports
+    spec = utils.TorchCompileSpecification(backend="aot_eager")
+    assert report.run_benchmark(spec, utils.WallTime)[2].median > 0

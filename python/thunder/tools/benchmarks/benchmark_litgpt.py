@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import functools
 import json
 import os
 import sys
@@ -25,8 +26,6 @@ _LACKING = {
     "fp8_shard_intermediate_activation": "use --checkpoint_activations",
     "fsdp_bucket_params": "use --bucketing_mode",
     "use_hf": "python -m thunder.benchmarks has Hugging Face's models",
-    "use_torchao_fp8_allgather": "give the plugin FP8 a Float8LinearConfig in a script of your own",
-    "use_torchao_fp8_precompute_scale_for_fsdp": "call torchao for it in a script of your own",
 }
 # The label, key and format of each printed line.
 _LINES = (
@@ -101,6 +100,8 @@ def _make_parser() -> argparse.ArgumentParser:
         ("checkpoint_activations", "recompute each layer in backward"),
         ("skip_data_sync", "reduce the gradients only in an iteration's last micro-batch"),
         ("use_torchao_fp8_linear", 'multiply in float8, as the plugin "fp8" does'),
+        ("use_torchao_fp8_allgather", "have fsdp gather the weights in float8"),
+        ("use_torchao_fp8_precompute_scale_for_fsdp", "and find all their scales at once"),
         ("use_sdpa", "call scaled_dot_product_attention, as LitGPT's models do anyway"),
         ("nsys_enabled", "mark the iterations that Nsight Systems is to record, on a GPU"),
         ("dump_memory_snapshot", "write memory_snapshot_<rank>.pickle, on a GPU"),
@@ -123,6 +124,15 @@ def _complete(options: argparse.Namespace) -> None:
     for flag, advice in _LACKING.items():
         if getattr(options, flag).lower() not in ("false", "none"):
             raise ValueError(f"Thunder has no --{flag}; {advice}")
+    options.in_float8 = options.use_torchao_fp8_linear or options.low_precision_mode != "none"
+    if options.use_torchao_fp8_allgather and not (
+        options.in_float8 and "fsdp" in options.distributed_mode
+    ):
+        raise ValueError("--use_torchao_fp8_allgather needs --use_torchao_fp8_linear and fsdp")
+    if options.use_torchao_fp8_precompute_scale_for_fsdp and not options.use_torchao_fp8_allgather:
+        raise ValueError(
+            "--use_torchao_fp8_precompute_scale_for_fsdp needs --use_torchao_fp8_allgather"
+        )
     if options.device != "cuda" and (options.nsys_enabled or options.dump_memory_snapshot):
         raise ValueError("--nsys_enabled and --dump_memory_snapshot need a GPU")
     if options.device == "cuda" and not torch.cuda.is_available():
@@ -188,10 +198,27 @@ def _compile(model: torch.nn.Module, how: str, dynamic: bool, *more: thunder.Tra
     return thunderfx(model, dynamic=dynamic, **settings)
 
 
+def _float8(gathers: bool) -> Float8Training:
+    # Made first, since it says how to install torchao.
+    plain = Float8Training()
+    from torchao.float8 import Float8LinearConfig
+
+    return (
+        Float8Training(Float8LinearConfig(enable_fsdp_float8_all_gather=True)) if gathers else plain
+    )
+
+
+def _after_step(options: argparse.Namespace, model: torch.nn.Module) -> None:
+    if options.use_torchao_fp8_precompute_scale_for_fsdp:
+        from torchao.float8 import precompute_float8_dynamic_scale_for_fsdp
+
+        precompute_float8_dynamic_scale_for_fsdp(model)
+
+
 def _prepared(model: torch.nn.Module, options: argparse.Namespace) -> tuple[Any, Any]:
     """The compiled model, and the context in which it reduces no gradients."""
-    if options.use_torchao_fp8_linear or options.low_precision_mode != "none":
-        Float8Training().convert(model)
+    if options.in_float8:
+        _float8(options.use_torchao_fp8_allgather).convert(model)
     how = options.compile, options.dynamic
     if options.distributed_mode == "none":
         return _compile(model, *how), contextlib.nullcontext
@@ -215,6 +242,7 @@ def _measure(
         profiled=range(options.profiler_start, options.profiler_stop + 1)
         if options.nsys_enabled
         else (),
+        after_step=functools.partial(_after_step, options),
     )
     timed = run.seconds[options.warmup_iters :]
     seconds = sum(timed) / len(timed)
@@ -253,6 +281,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 device=options.device,
                 dtype=_DTYPES[options.dtype],
                 checkpoints=options.checkpoint_activations,
+                shards=litgpt_ranks.count_shards(options),
             )
             compiled, no_sync = _prepared(model, options)
         except (ValueError, ImportError, MemoryError) as error:

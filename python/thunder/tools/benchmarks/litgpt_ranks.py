@@ -36,6 +36,10 @@ def count_ranks(options: argparse.Namespace) -> int:
     return ranks
 
 
+def count_shards(options: argparse.Namespace) -> int:
+    return int(options.sharding_size or options.ranks) if "fsdp" in options.distributed_mode else 1
+
+
 @contextlib.contextmanager
 def process_group(options: argparse.Namespace) -> Iterator[int]:
     """Yields this process's rank."""

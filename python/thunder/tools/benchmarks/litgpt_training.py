@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch.utils.checkpoint import checkpoint
 
 from thunder._torch.autograd import saved_without_unpacking
+from thunder._torch.tensors import is_traceable_wrapper_subclass
 from thunder._torch.trees import tree_leaves
 from thunder.backend.measuring.timer import timed
 
@@ -39,11 +40,13 @@ def make_model(
     device: str,
     dtype: torch.dtype,
     checkpoints: bool,
+    shards: int = 1,
 ) -> Any:
+    """`shards` is the number of processes that will share the weights and the optimizer."""
     try:
         import litgpt
     except ImportError as error:
-        raise ImportError(f"this needs the package litgpt: {error}") from error
+        raise ImportError(f"this needs the package litgpt: pip install litgpt ({error})") from error
 
     config = litgpt.Config.from_name(name)
     config.n_layer = layers or config.n_layer
@@ -53,7 +56,9 @@ def make_model(
             setattr(config, per_layer, [pattern[i % len(pattern)] for i in range(config.n_layer)])
     with torch.device("meta"):
         weights = sum(parameter.numel() for parameter in litgpt.GPT(config).parameters())
-    _expect_room(name, _COPIES_OF_WEIGHTS * weights * dtype.itemsize, device)
+    # Each process first makes the whole model, in the default dtype.
+    each = max(_COPIES_OF_WEIGHTS * dtype.itemsize / shards, torch.get_default_dtype().itemsize)
+    _expect_room(name, int(weights * each), device)
 
     torch.manual_seed(0)
     with torch.device(device):
@@ -92,6 +97,17 @@ def flop_per_token(model: Any) -> int:
     return int(6 * (weights + attention))
 
 
+def _storages(values: list[Any]) -> dict[int, int]:
+    """Their sizes by their addresses. A sharded or a float8 tensor holds those of others."""
+    sizes: dict[int, int] = {}
+    for x in values:
+        if is_traceable_wrapper_subclass(x):
+            sizes |= _storages([getattr(x, name) for name in x.__tensor_flatten__()[0]])
+        elif isinstance(x, torch.Tensor):
+            sizes[x.untyped_storage().data_ptr()] = x.untyped_storage().nbytes()
+    return sizes
+
+
 def _saved_bytes(result: torch.Tensor, model: torch.nn.Module) -> int:
     """What the autograd graph of `result` holds besides the model's own tensors."""
     saved, seen, pending = [], set(), [result.grad_fn]
@@ -102,11 +118,8 @@ def _saved_bytes(result: torch.Tensor, model: torch.nn.Module) -> int:
         pending += [following for following, _ in node.next_functions]
         raw = saved_without_unpacking(node)
         saved += [each.data for each in tree_leaves(raw) if each is not None]
-    tensors = [each for each in saved if isinstance(each, torch.Tensor)]
-    sizes = {each.untyped_storage().data_ptr(): each.untyped_storage().nbytes() for each in tensors}
-    for own in (x for x in (*model.parameters(), *model.buffers()) if not hasattr(x, "to_local")):
-        sizes.pop(own.untyped_storage().data_ptr(), None)
-    return sum(sizes.values())
+    own = _storages([*model.parameters(), *model.buffers()])
+    return sum(size for address, size in _storages(saved).items() if address not in own)
 
 
 def train(
@@ -118,6 +131,7 @@ def train(
     iterations: int,
     accumulating: Callable[[], contextlib.AbstractContextManager[object]] = contextlib.nullcontext,
     profiled: Container[int] = (),
+    after_step: Callable[[Any], object] = lambda _: None,
 ) -> Run:
     """The sizes are those of one process. All micro-batches but the last run in `accumulating`."""
     device = model.lm_head.weight.device
@@ -142,6 +156,7 @@ def train(
             earlier = [micro_step(*batch) for batch in batches[:-1]]
         total = sum(earlier, micro_step(*batches[-1]))
         optimizer.step()
+        after_step(model)
         optimizer.zero_grad()
         if ranks > 1:
             dist.all_reduce(total)

@@ -108,11 +108,12 @@ def warm_step(fn: Callable[..., Any], inputs: Sequence[Any], step: str) -> Calla
     """A function that runs `fn`, or for the step "backward" only that, and waits for any GPU."""
     on_gpu = any(isinstance(x, torch.Tensor) and x.is_cuda for x in inputs)
     differentiable = requiring_grad(inputs)
-    if step == "backward":
-        # Inductor would otherwise overwrite the saved tensors that the next backward needs.
-        with aot_config.patch(donated_buffer=False):
-            roots = requiring_grad(tree_leaves(fn(*inputs)))
-        ones = [torch.ones_like(root) for root in roots]
+    # Inductor would otherwise overwrite the saved tensors that the next backward needs. Whichever
+    # step comes first compiles for both.
+    with aot_config.patch(donated_buffer=False):
+        results = fn(*inputs)
+    roots = requiring_grad(tree_leaves(results)) if step == "backward" else []
+    ones = [torch.ones_like(root) for root in roots]
 
     def run() -> None:
         if step != "backward":
