@@ -5,6 +5,7 @@ from typing import Any
 
 import lightning
 import torch
+import torchmetrics
 
 import thunder
 
@@ -15,10 +16,13 @@ class Regression(lightning.LightningModule):
         torch.manual_seed(0)
         layers = torch.nn.Linear(16, 32), torch.nn.GELU(), torch.nn.Linear(32, 1)
         self.net = torch.nn.Sequential(*layers)
+        self.error = torchmetrics.MeanAbsoluteError()
 
     def training_step(self, batch: list[torch.Tensor], index: int) -> torch.Tensor:
-        loss = torch.nn.functional.mse_loss(self.net(batch[0]), batch[1])
-        self.log("loss", loss)
+        prediction = self.net(batch[0])
+        loss = torch.nn.functional.mse_loss(prediction, batch[1])
+        self.error(prediction, batch[1])
+        self.log_dict({"loss": loss, "error": self.error})
         return loss
 
     def configure_optimizers(self) -> torch.optim.Optimizer:

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 
 import thunder
-from support import leaf, normal
+from support import assert_executors, leaf, normal
 from thunder.core.recipe import Lookaside, PluginPolicy
 from thunder.core.transforms import add_transform
 from thunder.dev_utils.debug_transform import DebugTransform, debug_execution_trace
@@ -242,3 +242,22 @@ class TestRecipes:
             thunder.recipes.register_recipe("auto", thunder.Recipe)
         with pytest.raises(TypeError, match=r"subclass of thunder\.Plugin"):
             thunder.plugins.register_plugin("mine", print)
+
+
+def test_around_call_sees_each_call_once_even_of_a_forward_that_is_wrapped_again():
+    calls = []
+
+    class Counting(thunder.Transform):
+        def around_call(self, model, call):
+            return lambda *args: calls.append(1) or call(*args)
+
+    model, x = torch.nn.Sequential(torch.nn.Tanh()), normal(3)
+    jitted = thunder.jit(model, transforms=[Counting()])
+    with thunder.record_graphs() as graphs:
+        torch.testing.assert_close([jitted(x), jitted.forward(x)], [x.tanh()] * 2)
+        jitted.forward = inner = jitted.forward
+        assert model.forward is not inner
+        jitted.forward = lambda x: inner(x) + 1
+        torch.testing.assert_close([jitted(x), jitted.forward(x)], [x.tanh() + 1] * 2)
+    assert len(calls) == 4
+    assert_executors(graphs)

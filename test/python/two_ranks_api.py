@@ -102,6 +102,57 @@ def any_layers_can_be_split(folder):
             distributed.column_parallel(thunder.jit(new()), [name])
 
 
+class Gated(nn.Module):
+    def __init__(self):
+        super().__init__()
+        up, _, down = mlp()
+        self.blocks = nn.ModuleList([nn.ModuleDict({"up": up, "down": down})])
+
+    def forward(self, x):
+        h = self.blocks[0]["up"](x)
+        with torch.no_grad():
+            gate = torch.sigmoid(h)
+        return self.blocks[0]["down"](h * gate)
+
+
+def split_layers_keep_no_grad_and_fsdp_enters_containers(folder):
+    split = distributed.column_parallel(thunder.jit(Gated()), ["blocks.0.up"])
+    split = distributed.row_parallel(split, ["blocks.0.down"])
+    with thunder.record_graphs() as graphs:
+        (loss_of(split, 0) / 2).backward()
+    assert_averages(split, Gated(), [0])
+    assert "cpuFusion" in graphs[0].trace()
+    assert "all_gather" not in graphs[0].trace()
+    sharded = distributed.fsdp(thunder.jit(Gated()), sharding_strategy=FSDPType.ZERO3)
+    with thunder.record_graphs() as graphs:
+        loss_of(sharded, dist.get_rank()).backward()
+    assert_averages(sharded, Gated())
+    assert any("cpuFusion" in graph.trace() for graph in graphs)
+
+
+def ddp_averages_whatever_is_used_however_it_is_called(folder):
+    def new():
+        model = mlp()
+        model.register_parameter("spare", nn.Parameter(torch.ones(2)))
+        model.register_buffer("rank", torch.tensor(dist.get_rank()))
+        return model
+
+    model = thunder.compile(new(), plugins="ddp")
+    with torch.inference_mode():
+        loss_of(model, 0)
+    with thunder.record_graphs() as graphs:
+        for call in (model.forward, model):
+            model.zero_grad()
+            loss_of(call, dist.get_rank()).backward()
+            assert_averages(model, new())
+    assert_executors(graphs)
+    assert model.rank == dist.get_rank()
+    with model.no_sync():
+        if dist.get_rank():
+            model.spare.sum().backward()
+    assert model.spare.grad.tolist() == [0.5, 0.5]
+
+
 def no_sync_postpones_the_reduction(folder):
     rank = dist.get_rank()
     for plugin in ("ddp", "fsdp"):
@@ -206,6 +257,9 @@ def litgpt_in_each_mode(folder):
         assert bool(text.getvalue()) == (dist.get_rank() == 0)
         losses += [json.loads(line)["losses"] for line in text.getvalue().splitlines()[-1:]]
     assert all(each == pytest.approx(losses[0], rel=1e-4) for each in losses)
+    flags += " --block_size 16 --distributed_mode fsdp --use_torchao_fp8_linear"
+    flags += " --use_torchao_fp8_allgather --use_torchao_fp8_precompute_scale_for_fsdp"
+    assert benchmark_litgpt.main(flags.split()) == 0
 
 
 CASES = (
@@ -213,6 +267,8 @@ CASES = (
     llama_with_fsdp_and_its_checkpoint,
     llama_with_split_layers,
     any_layers_can_be_split,
+    split_layers_keep_no_grad_and_fsdp_enters_containers,
+    ddp_averages_whatever_is_used_however_it_is_called,
     no_sync_postpones_the_reduction,
     ranks_start_from_the_one_that_is_named,
     each_bucket_is_compiled,

@@ -1,6 +1,7 @@
 """Every process has the whole model, and PyTorch's DDP averages the gradients."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -38,6 +39,7 @@ class DDPTransform(Distributing):
         process_group: Any = None,
         bucket_size_in_mb: float = 25.0,
         broadcast_from: int | None = None,
+        find_unused_parameters: bool = True,
     ) -> None:
         self.process_group = require_group("ddp", process_group)
         check_rank(broadcast_from, self.process_group)
@@ -45,6 +47,7 @@ class DDPTransform(Distributing):
             raise ValueError(f"bucket_size_in_mb must not be negative; got {bucket_size_in_mb!r}")
         self.bucket_size_in_mb = bucket_size_in_mb
         self.broadcast_from = broadcast_from
+        self.find_unused_parameters = find_unused_parameters
         self._postponing = 0
         self._sent: set[str] = set()
 
@@ -59,22 +62,36 @@ class DDPTransform(Distributing):
             broadcast(due.values(), self.broadcast_from, self.process_group)
             self._sent.update(due)
 
-    def around_call(self, model: Any, call: _Function) -> _Function:
-        self._broadcast(model._model)
-        caller = _Caller(model._model)
+    def _replicated(self, caller: _Caller) -> DistributedDataParallel:
+        if self.find_unused_parameters:
+            # DDP would warn of its own flag if it found none.
+            like = next((x for x in caller.parameters() if x.requires_grad), torch.empty(()))
+            caller.unused = nn.Parameter(like.new_zeros(1))
         wrapped = DistributedDataParallel(
             caller,
             process_group=self.process_group,
             bucket_cap_mb=self.bucket_size_in_mb,
+            find_unused_parameters=self.find_unused_parameters,
             init_sync=False,
         )
+        # As a keyword, this is deprecated in newer releases.
+        wrapped.broadcast_buffers = False
         # Dynamo cuts its graphs at the buckets, and refuses ones smaller than this.
         wrapped.bucket_bytes_cap = max(wrapped.bucket_bytes_cap, 1 << 20)
+        return wrapped
+
+    def around_call(self, model: Any, call: _Function) -> _Function:
+        self._broadcast(model._model)
+        caller = _Caller(model._model)
+        # In the first call that trains, since buckets from inference mode could not be written.
+        replicated = functools.cache(lambda: self._replicated(caller))
 
         def call_in_ddp(*args: Any, **kwargs: Any) -> Any:
+            trains = torch.is_grad_enabled() and not torch.is_inference_mode_enabled()
             # A step of Lightning's may call the module again.
-            if caller.pending or not torch.is_grad_enabled():
+            if caller.pending or not trains:
                 return call(*args, **kwargs)
+            wrapped = replicated()
             skips = self._postponing or get_skip_data_parallel_grad_sync()
             caller.pending.append(lambda: call(*args, **kwargs))
             try:
@@ -93,11 +110,22 @@ class DDPTransform(Distributing):
         finally:
             self._postponing -= 1
         if not self._postponing:
-            self._average([x.grad for x in model.parameters() if x.grad is not None])
+            self._average([x for x in model.parameters() if x.requires_grad])
 
     @torch.no_grad()
-    def _average(self, gradients: list[torch.Tensor]) -> None:
+    def _average(self, parameters: list[torch.Tensor]) -> None:
+        if not parameters:
+            return
         group = self.process_group
+        # Another rank may have used a parameter that this one has not.
+        users = torch.tensor(
+            [int(x.grad is not None) for x in parameters], device=parameters[0].device
+        )
+        dist.all_reduce(users, group=group)
+        for parameter, count in zip(parameters, users.tolist(), strict=True):
+            if count and parameter.grad is None:
+                parameter.grad = torch.zeros_like(parameter)
+        gradients = [x.grad for x in parameters if x.grad is not None]
         sums = [dist.all_reduce(each, group=group, async_op=True) for each in gradients]
         for gradient, pending in zip(gradients, sums, strict=True):
             pending.wait()

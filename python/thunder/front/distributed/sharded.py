@@ -45,18 +45,24 @@ class FSDPBucketingStrategy(enum.Enum):
     BLOCK = enum.auto()
 
 
-def _blocks(module: nn.Module) -> Iterator[nn.Module]:
+def _can_be_called(module: nn.Module) -> bool:
+    """FSDP gathers in a call, which a container such as a `ModuleDict` never gets."""
+    return getattr(module.forward, "__func__", None) is not nn.Module.forward
+
+
+def _blocks(module: nn.Module, is_item: bool = False) -> Iterator[nn.Module]:
+    if is_item and _can_be_called(module):
+        yield module
+        return
     for child in module.children():
-        is_item = isinstance(module, nn.ModuleList | nn.Sequential)
-        yield from [child] if is_item and not isinstance(child, nn.ModuleList) else _blocks(child)
+        yield from _blocks(child, is_item or isinstance(module, nn.ModuleList | nn.Sequential))
 
 
 def _layers(model: nn.Module) -> list[nn.Module]:
     # That of `MultiheadAttention` is read by its parent, and never called.
     unused = [x.out_proj for x in model.modules() if isinstance(x, nn.MultiheadAttention)]
     owners = (x for x in model.modules() if next(x.parameters(recurse=False), None) is not None)
-    containers = (nn.ParameterList, nn.ParameterDict)
-    return [x for x in owners if not (x is model or x in unused or isinstance(x, containers))][::-1]
+    return [x for x in owners if x is not model and x not in unused and _can_be_called(x)][::-1]
 
 
 def _buckets(model: nn.Module, kind: FSDPType, bucketing: FSDPBucketingStrategy) -> list[nn.Module]:

@@ -21,9 +21,16 @@ def _with(name: str, module: object, new_transform: Callable[[], Transform]) -> 
     return add_transform(module, transform=new_transform())
 
 
-def ddp(model: Any, *, broadcast_from: int | None = 0, bucket_size_in_mb: float = 25.0) -> Any:
+def ddp(
+    model: Any,
+    *,
+    broadcast_from: int | None = 0,
+    bucket_size_in_mb: float = 25.0,
+    find_unused_parameters: bool = True,
+) -> Any:
     """Gives all ranks the state of `broadcast_from`, and averages their gradients in buckets."""
-    return _with("ddp", model, lambda: DDPTransform(None, bucket_size_in_mb, broadcast_from))
+    settings = bucket_size_in_mb, broadcast_from, find_unused_parameters
+    return _with("ddp", model, lambda: DDPTransform(None, *settings))
 
 
 def fsdp(

@@ -205,7 +205,7 @@ class Forward(_Attribute):
             return self.function
         if self.is_read_by_dynamo(stand_in):
             return self.traced(stand_in)
-        return stand_in._thunder.compiled("forward")
+        return stand_in._thunder.forward()
 
 
 class Shared:

@@ -18,3 +18,8 @@ def role_of(kind: type, name: str) -> Role:
     if name == "generate" or (lightning and name in _LIGHTNING_STEPS):
         return Role.STEP
     return Role.HOOK if lightning and hasattr(lightning, name) else Role.PLAIN
+
+
+def is_metric(module: object) -> bool:
+    """Lightning finds a logged one by its `id`, so it must not get a stand-in."""
+    return any(base.__module__.startswith("torchmetrics.") for base in type(module).__mro__)

@@ -5,10 +5,12 @@ Python's protocols, attributes and hooks are the model's, and a method that call
 reaches the compiled `forward`. The model itself is never changed.
 """
 
+import functools
 import inspect
 import types
 import weakref
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -36,7 +38,7 @@ from thunder.front.jit.methods import (
     on_the_model,
     unbound,
 )
-from thunder.front.jit.roles import role_of
+from thunder.front.jit.roles import is_metric, role_of
 
 _Function = Callable[..., Any]
 
@@ -55,6 +57,9 @@ _MODULE_API = {*dir(nn.Module), *dir(nn.modules.lazy.LazyModuleMixin)}
 _set_class = vars(object)["__class__"].__set__
 _set_dict = vars(nn.Module)["__dict__"].__set__
 
+# The binding whose `around` the running call has come through.
+_wrapping: ContextVar[object] = ContextVar("wrapping", default=None)
+
 
 @dataclass(eq=False)
 class Binding:
@@ -69,12 +74,14 @@ class Binding:
     handed_out: weakref.WeakSet[_Function] = field(default_factory=weakref.WeakSet)
     # Gives what each call goes through, if a transform wraps the calls.
     around: Callable[[], _Function] | None = None
+    # The compiled `forward`, and what calls it through `around`.
+    wrapped: tuple[_Function, _Function] | None = None
     # The stand-ins of the children that a method has called, by their ids.
     children: dict[int, "StandIn"] = field(default_factory=dict)
 
     def child(self, module: Any) -> Any:
         """A stand-in for a submodule, which is compiled with the same settings."""
-        if not isinstance(module, nn.Module) or isinstance(module, _COMPILED):
+        if not isinstance(module, nn.Module) or isinstance(module, _COMPILED) or is_metric(module):
             return module
         if id(module) not in self.children:
             child = self.children[id(module)] = _Child._blank(module)
@@ -89,6 +96,32 @@ class Binding:
             entry = self.entries[name] = current, self.compile(current)
             self.handed_out.add(entry[1])
         return entry[1]
+
+    def call_wrapped(self, call: _Function, /, *args: Any, **kwargs: Any) -> Any:
+        assert self.around
+        token = _wrapping.set(self)
+        try:
+            return self.around()(call, *args, **kwargs)
+        finally:
+            _wrapping.reset(token)
+
+    def forward(self) -> _Function:
+        """A call of it goes through `around` once, whether it comes from `__call__` or not."""
+        compiled = self.compiled("forward")
+        if not self.around:
+            return compiled
+        if self.wrapped is None or self.wrapped[0] is not compiled:
+
+            @functools.wraps(compiled)
+            def forward(*args: Any, **kwargs: Any) -> Any:
+                if is_dynamo_compiling() or _wrapping.get() is self:
+                    return compiled(*args, **kwargs)
+                return self.call_wrapped(compiled, *args, **kwargs)
+
+            forward.__wrapped__ = self.entries["forward"][0]
+            self.wrapped = compiled, forward
+            self.handed_out.add(forward)
+        return self.wrapped[1]
 
 
 def model_of(module: Any) -> Any:
@@ -169,8 +202,9 @@ class StandIn(ModuleWithOwnReplica):
             call = hooked_forward(self)
         else:
             call = self._thunder.compiled("__call__")
-        around = self._thunder.around
-        return around()(call, *args, **kwargs) if around else call(*args, **kwargs)
+        if self._thunder.around:
+            return self._thunder.call_wrapped(call, *args, **kwargs)
+        return call(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if is_dynamo_compiling():

@@ -60,8 +60,9 @@ class DDP(Plugin):
         bucket_size_in_mb: float = 25.0,
         broadcast_from: int | None = None,
         process_group: Any = None,
+        find_unused_parameters: bool = True,
     ) -> None:
-        self._settings = process_group, bucket_size_in_mb, broadcast_from
+        self._settings = process_group, bucket_size_in_mb, broadcast_from, find_unused_parameters
 
     def setup_transforms(self) -> list[Transform]:
         from thunder.front.distributed import DDPTransform
