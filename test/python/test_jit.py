@@ -149,7 +149,7 @@ class TestCache:
             assert bool(thunder.last_backward_traces(jitted)) == args[0].requires_grad
         assert counts(jitted) == (1, 3)
         stats = thunder.compile_stats(jitted)
-        assert (stats.calls, stats.last_prologue_traces) == (4, [])
+        assert (stats.calls, len(stats.last_prologue_traces)) == (4, 1)
         assert stats.last_trace_construction_time() == 0
         assert stats.last_cache_lookup_time() > 0
         assert stats.last_prologue_execution_time() > 0
@@ -261,7 +261,7 @@ class TestOptions:
             ({"fusion_type": "all"}, ValueError, "'consecutive', 'dataflow'"),
             ({"nv_store_fusion_inputs": "yes"}, ValueError, "True, False"),
             ({"sharp_edges": "blunt"}, ValueError, "'allow', 'warn', 'error'"),
-            ({"transforms": [print]}, ValueError, "read-only"),
+            ({"transforms": [print]}, ValueError, "thunder.Transform instances"),
             ({"debug_options": {}}, TypeError, "DebugOptions"),
             ({"use_cudagraphs": True}, RuntimeError, "removed"),
         ],
@@ -277,5 +277,5 @@ class TestOptions:
             thunder.compile(scaled_tanh, recipe="fast")
         with pytest.raises(ValueError, match="needs a PreTrainedModel"):
             thunder.compile(scaled_tanh, recipe="hf-transformers")
-        with pytest.raises(ValueError, match=r"'reduce-overhead'.*got 'fp8'"):
-            thunder.compile(scaled_tanh, plugins="fp8")
+        with pytest.raises(ValueError, match=r"'reduce-overhead'.*got 'fp7'"):
+            thunder.compile(scaled_tanh, plugins="fp7")

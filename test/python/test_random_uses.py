@@ -35,8 +35,8 @@ FAULTS = {
         "silent",
     ),
     "the cache keeps a trace of an opaque function": (
-        "thunder.backend.cache.tracing.runs_opaque_code",
-        lambda _module: False,
+        "thunder.backend.cache.tracing.why_opaque",
+        lambda _module: None,
         ("a restart with an edited helper",),
         "silent",
     ),

@@ -71,12 +71,12 @@ class _Differentiable(torch.autograd.Function):
     def backward(ctx: Any, *seeds: Tensor | None) -> tuple[Tensor | None, ...]:
         given = [seed for seed in seeds if seed is not None]
         if not given:
-            return (None,) * (2 + ctx.count)
+            return (None,) * (2 + int(ctx.count))
         template = ctx.call.template = ctx.joint(seeds)
         found = iter(_traced(_Call(template, ctx.call.fake_mode, ctx.call), [ctx.link, *given]))
         gradients = [next(found) if has else None for has in template.has_gradient]
         of_sizes: list[None] = [None] * (ctx.count - len(gradients))
-        return None, None, *gradients, *of_sizes  # type: ignore[no-any-return]
+        return None, None, *gradients, *of_sizes
 
 
 class JointUntraceable(Exception):

@@ -40,7 +40,7 @@ def _described_option(name: str, value: object) -> str:
         return repr([(key, _described_option(name, each)) for key, each in value.items()])
     if isinstance(value, int | float | str | os.PathLike | None):
         return repr(value)
-    raise NotStorable(f"the option {name} is a {type(value).__name__}")
+    raise NotStorable(f"the option {name!r} is a {type(value).__name__}")
 
 
 def _described_settings(data: CompileData, options: CompileOptions) -> str:
