@@ -50,7 +50,7 @@ std::vector<Token> readPrompt(const std::string &input) {
                     input, " must hold one sequence of integers, and holds ",
                     c10::getDtypeNames(ids.scalar_type()).first, ids.sizes());
   ids = ids.to(at::kLong).contiguous();
-  return {ids.const_data_ptr<Token>(), ids.const_data_ptr<Token>() + ids.numel()};
+  return {ids.data_ptr<Token>(), ids.data_ptr<Token>() + ids.numel()};
 }
 
 /// From standard input, with any kind of line end.

@@ -58,7 +58,7 @@ Sampler::Sampler(const Sampling &settings) : settings(settings), random(settings
 }
 
 Token Sampler::choose(const at::Tensor &logits) {
-  std::span<const float> scores(logits.const_data_ptr<float>(), logits.numel());
+  std::span<const float> scores(logits.data_ptr<float>(), logits.numel());
   auto largest = logits.max().item<float>();
   TORCH_CHECK(std::isfinite(largest), "no token can be chosen, since the model's largest logit is ",
               largest);
