@@ -23,6 +23,11 @@ def compile_for(monkeypatch, cpu):
     monkeypatch.setattr(gpu, "configure", lambda *args: (configure(*args)[0], f"cpu={cpu}"))
 
 
+def skip_without_pairs():
+    if not {"AuthenticAMD", "avx512_bf16"} <= set(Path("/proc/cpuinfo").read_text().split()):
+        pytest.skip("this processor is not given the instruction for pairs")
+
+
 @pytest.fixture
 def avx2(monkeypatch):
     """With matrix instructions, a host would leave larger products to its library."""
@@ -33,8 +38,7 @@ def avx2(monkeypatch):
 def terms(request, monkeypatch):
     """Of bf16 panels."""
     if request.param == "pairs":
-        if not {"AuthenticAMD", "avx512_bf16"} <= set(Path("/proc/cpuinfo").read_text().split()):
-            pytest.skip("this processor is not given the instruction for pairs")
+        skip_without_pairs()
         return 2
     compile_for(monkeypatch, "x86-64-v3")
     if request.param == "widening":

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import platform
 
 import pytest
 import torch
@@ -9,6 +10,8 @@ from torch import nn
 
 import thunder
 from support import assert_executors, fusions, leaf, normal
+from test_half_products import compile_for, skip_without_pairs
+from thunder import _C
 from thunder.transforms import Int4Linear
 
 
@@ -50,6 +53,43 @@ def test_long_rows_find_each_groups_scale(dtype, groups):
     with thunder.record_graphs() as graphs:
         got = int4(layer.to(dtype))(x)
     torch.testing.assert_close(got, layer(x))
+    assert_executors(graphs)
+
+
+@pytest.fixture(params=["the host's instructions", "spelled out"])
+def with_nibbles(request, monkeypatch):
+    """Schedules for Zen 4, which any host can run once linking has spelled out what it lacks."""
+    if platform.machine() != "x86_64":
+        pytest.skip("names x86 processors")
+    if request.param == "the host's instructions":
+        return skip_without_pairs()
+    compile_for(monkeypatch, "x86-64-v3")
+
+    class Module(_C.Module):
+        def run(self, pipeline):
+            super().run("thunder-pipeline{executors=cpu,torch cpu=x86-64-v3 until=outline}")
+            super().run("func.func(thunder-cpu-schedule{threads=2 bf16-terms=2 vector-bits=512})")
+            super().run(pipeline)
+
+    monkeypatch.setattr(_C, "Module", Module)
+    monkeypatch.setenv("THUNDER_CACHE_DIR", "off")
+    return None
+
+
+@pytest.mark.usefixtures("with_nibbles")
+@pytest.mark.parametrize(("rows", "groups", "columns"), [(1, 35, 70), (2, 2, 8), (29, 6, 33)])
+@torch.no_grad()
+def test_levels_as_pairs_of_bf16_and_the_activations_that_cannot_be(rows, groups, columns):
+    layer = nn.Linear(32 * groups, columns, bias=False)
+    layer.weight.mul_(normal(columns, groups).repeat_interleave(32, 1))
+    compiled, x = int4(layer.bfloat16()), normal(rows, 32 * groups)
+    halves = x.bfloat16().float()
+    last_in_f32, infinite = halves.clone(), halves.clone()
+    last_in_f32[-1, -1], infinite[0, 5] = 1000.1, torch.inf
+    with thunder.record_graphs() as graphs:
+        for each in (halves, x, last_in_f32, infinite):
+            torch.testing.assert_close(compiled(each), layer(each))
+    assert "nibbles = 1" in graphs[0].mlir("schedule")
     assert_executors(graphs)
 
 

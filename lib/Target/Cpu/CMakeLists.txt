@@ -16,6 +16,8 @@ thunder_library(ThunderCpu
   Products/Factor.cpp
   Products/FactorReader.cpp
   Products/Microkernels.cpp
+  Products/NibbleDots.cpp
+  Products/Nibbles.cpp
   Products/ProductLayout.cpp
   Products/Products.cpp
   Products/ProductSchedules.cpp

@@ -37,6 +37,8 @@ public:
   std::optional<int64_t> bytesOfAdjacentLines() const;
   /// Of the element that begins a word, if the factor is a load.
   Val address(Val line, Val step) const;
+  /// The same for any of a prologue's loads.
+  Val addressIn(const kernel::Node &load, Val line, Val depth) const;
   /// The same for a factor in runs, or `zeros` where it is padding.
   Val addressOfRun(Val line, Val step, Val zeros) const;
 
@@ -48,7 +50,6 @@ private:
   };
 
   Evaluator at(Val line, Val depth) const;
-  Val addressIn(const kernel::Node &load, Val line, Val depth) const;
   /// How many elements along the depth share each of a load's, which lie side by side. Or 0.
   int64_t groupOf(const kernel::Node &load) const;
   /// Hides from LLVM that `bits` come from bytes, which it would shift first and then widen twice.

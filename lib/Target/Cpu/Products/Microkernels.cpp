@@ -109,6 +109,21 @@ Val interleaveTerms(ArrayRef<Val> terms, DType dtype) {
   return asWords(words);
 }
 
+Val sumEach(ArrayRef<Val> vectors, const Microkernel &microkernel) {
+  auto add = [&](Val a, Val b) { return microkernel.combine(Arith::Add, a, b); };
+  auto folded = llvm::map_to_vector(vectors, [&](Val v) {
+    for (int64_t half = v.lanes() / 2; half >= 4; half /= 2)
+      v = add(someLanes(v, 0, half), someLanes(v, half, half));
+    return v;
+  });
+  auto pairs = [&](Val a, Val b) {
+    return add(pickLanes(a, b, {0, 4, 1, 5}), pickLanes(a, b, {2, 6, 3, 7}));
+  };
+  Val low = pairs(folded[0], folded[1]);
+  Val high = pairs(folded[2], folded[3]);
+  return add(pickLanes(low, high, {0, 1, 4, 5}), pickLanes(low, high, {2, 3, 6, 7}));
+}
+
 Val someLanes(Val vector, int64_t first, int64_t count) {
   return count == vector.lanes()
              ? vector

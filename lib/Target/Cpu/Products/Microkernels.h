@@ -35,6 +35,8 @@ codegen::Val interleaveTerms(ArrayRef<codegen::Val> terms, DType dtype);
 
 /// The lanes of vectors of equal length, whose number is a power of two, one after another.
 codegen::Val concatenate(codegen::Vals parts);
+/// A vector that has the sum of each of four vectors' lanes.
+codegen::Val sumEach(ArrayRef<codegen::Val> vectors, const Microkernel &microkernel);
 /// So many lanes of a vector, from `first` on.
 codegen::Val someLanes(codegen::Val vector, int64_t first, int64_t count);
 

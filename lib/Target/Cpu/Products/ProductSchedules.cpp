@@ -1,5 +1,7 @@
 #include "ProductSchedules.h"
 
+#include "Nibbles.h"
+
 #include <cmath>
 #include <numeric>
 
@@ -20,6 +22,9 @@ constexpr unsigned kStreamedDepth = 8;
 constexpr unsigned kStreamedColumns = 2048;
 constexpr unsigned kDottedColumns = 1024;
 constexpr unsigned kDottedBytesAhead = 2048;
+constexpr unsigned kNibblesAhead = 640;
+// Threads wait for memory unequally long, and even that out by taking tasks of so many bytes.
+constexpr double kDottedBytesOfTask = 72 * 1024;
 
 // Nanoseconds on one core of an AMD EPYC with AVX2.
 constexpr double kVectorFma = 0.19;
@@ -31,6 +36,8 @@ constexpr double kLocate = 2;
 constexpr double kTileUpdate = 0.04;
 constexpr double kTileStart = 6;
 constexpr double kLaneSum = 0.7;
+// Of the time in f32, with the unpacking of the weights.
+constexpr double kShareOfNibbles = 0.7;
 // For a row of a tile to go on with its next run.
 constexpr double kRunStart = 0.3;
 // An element from memory and from the L3 cache, where nothing hides the wait.
@@ -95,7 +102,10 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
   if (s.style != Style::Panels) {
     double work =
         s.style == Style::Dots ? 1.2 * arithmetic + padded * kLaneSum : 1.1 * arithmetic + updates;
-    work += wide * std::ceil(rows / s.rows) * making(product.wide, 0);
+    if (s.nibbles != 0)
+      work *= kShareOfNibbles;
+    else
+      work += wide * std::ceil(rows / s.rows) * making(product.wide, 0);
     // Only the wide factor is prefetched, so the wait for the tall one is never hidden.
     return std::max(work, wideFetch) + tallFetch + tallPacking;
   }
@@ -115,7 +125,7 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
 }
 
 /// Fills in the tile and the blocks of a style, if it suits the factors.
-bool shapeTiles(const ProductLayout &layout, Schedule &s) {
+bool shapeTiles(const ProductLayout &layout, const Machine &machine, Schedule &s) {
   const kernel::Hints &hints = layout.plan->hints;
   // Half of the registers' multiply-adds would wait for each other with fewer sums than this.
   unsigned tallest = s.tailLanes == 16 ? 8 : 6;
@@ -128,8 +138,15 @@ bool shapeTiles(const ProductLayout &layout, Schedule &s) {
   if (s.style == Style::Dots) {
     s.rows = evenBlock(rows, 3, 1);
     s.lanes = s.tailLanes * (s.rows == 1 ? 2 : 1);
+    int64_t bytes = layout.products.front().wide.bytes;
+    s.nibbles = machine.mostTerms(DType::BF16) == 2 && hasOnlyNibbles(layout);
+    s.ahead = isCached ? 0 : s.nibbles != 0 ? kNibblesAhead : kDottedBytesAhead / bytes;
     s.chunk = kDottedColumns;
-    s.ahead = isCached ? 0 : kDottedBytesAhead / layout.products.front().wide.bytes;
+    // With nibbles, each task would reorder the activations again.
+    if (rows == 1 && !isCached && s.nibbles == 0) {
+      double fitting = kDottedBytesOfTask / (hints(layout.depth) * double(bytes));
+      s.chunk = std::min(s.chunk, unsigned(roundUp(fitting, s.lanes)));
+    }
     return all([&](const Product &p) {
       // Joining terms costs more than it saves where each word is used so few times.
       return p.tall.deep == 1 && p.wide.deep == 1 && (s.terms == 1 || p.wide.holdsWords);
@@ -228,7 +245,7 @@ SmallVector<Schedule> productSchedules(const Plan &plan, const Machine &machine)
                             .tileAxis = rows,
                             .terms = terms};
           std::optional<ProductLayout> layout = ProductLayout::of(plan, schedule);
-          if (!layout || !shapeTiles(*layout, schedule))
+          if (!layout || !shapeTiles(*layout, machine, schedule))
             continue;
           const Product &first = layout->products.front();
           if (terms > machine.mostTerms(first.microkernel.tall) && first.wide.form != Form::Packed)

@@ -10,7 +10,6 @@ namespace {
 
 constexpr int64_t kLineElements = 16;
 constexpr int64_t kUnroll = 4;
-constexpr int64_t kDotColumns = 4;
 
 Type single(Val any) { return any.ir->builder.getF32Type(); }
 Val offsetBy(Val pointer, Val elements) { return advance(pointer, single(pointer), elements); }
@@ -25,22 +24,6 @@ bool isMultiple(const Expr &length, int64_t factor) { return mod(length, factor)
 
 int64_t linesInCacheLine(const Factor &factor, const Schedule &schedule) {
   return abi::kAlignment * schedule.terms / factor.bytes;
-}
-
-/// A vector that has the sum of each of four vectors' lanes.
-Val sumEach(ArrayRef<Val> vectors, const Microkernel &microkernel) {
-  auto add = [&](Val a, Val b) { return microkernel.combine(Arith::Add, a, b); };
-  auto folded = llvm::map_to_vector(vectors, [&](Val v) {
-    for (int64_t half = v.lanes() / 2; half >= kDotColumns; half /= 2)
-      v = add(someLanes(v, 0, half), someLanes(v, half, half));
-    return v;
-  });
-  auto pairs = [&](Val a, Val b) {
-    return add(pickLanes(a, b, {0, 4, 1, 5}), pickLanes(a, b, {2, 6, 3, 7}));
-  };
-  Val low = pairs(folded[0], folded[1]);
-  Val high = pairs(folded[2], folded[3]);
-  return add(pickLanes(low, high, {0, 1, 4, 5}), pickLanes(low, high, {2, 3, 6, 7}));
 }
 
 } // namespace
@@ -461,20 +444,27 @@ void TileMultiplier::prefetchDots(Val first, Val depth) const {
       wide.prefetch(later + j, further + step, /*soon=*/true);
 }
 
+void TileMultiplier::prefetchScales(Val first) const {
+  for (int64_t j = 0; schedule.ahead != 0 && j < kDotColumns; ++j)
+    wide.prefetchScales(first + (groupsAhead() + 2) * kDotColumns + j);
+}
+
+Vals TileMultiplier::dottedColumns(Val first) const {
+  return llvm::map_to_vector<kDotColumns>(llvm::seq(kDotColumns), [&](int64_t j) {
+    return isMultiple(layout.columns, kDotColumns) ? first + j : clamped(first + j, layout.columns);
+  });
+}
+
 void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
   int64_t lanes = schedule.lanes;
   Val wholeEnd = depths.end & -lanes;
   const Microkernel &microkernel = product.microkernel;
   TallWords words = readyTall(strip);
   ir.loop(columns.begin, columns.end, kDotColumns, [&](Val first) {
-    auto lines = llvm::map_to_vector(llvm::seq(kDotColumns), [&](int64_t j) {
-      return isMultiple(layout.columns, kDotColumns) ? first + j
-                                                     : clamped(first + j, layout.columns);
-    });
+    Vals lines = dottedColumns(first);
     auto readers = llvm::map_to_vector<kDotColumns>(
         lines, [&](Val line) { return wide.withWidenedScales(line); });
-    for (int64_t j = 0; schedule.ahead != 0 && j < kDotColumns; ++j)
-      wide.prefetchScales(first + (groupsAhead() + 2) * kDotColumns + j);
+    prefetchScales(first);
     ir.loop(strip.begin, strip.end, schedule.rows, [&](Val row) {
       Vals starts = words.rowsOfTile(row, ir.index(0));
       auto addTerms = [&](Val depth, Val mask, Vals dots) {
@@ -515,6 +505,8 @@ void TileMultiplier::multiply(Range strip, const Matrix &sums) {
     multiplyPanels(strip, sums);
   else if (schedule.style == Style::Streams)
     multiplyStreams(strip, sums);
+  else if (schedule.nibbles != 0)
+    ir.when(~multiplyNibbles(strip, sums), [&] { multiplyDots(strip, sums); });
   else
     multiplyDots(strip, sums);
 }

@@ -6,6 +6,11 @@
 
 namespace thunder::cpu {
 
+struct Nibbles;
+
+/// The style `dots` computes so many neighbouring columns at a time.
+inline constexpr int64_t kDotColumns = 4;
+
 struct Range {
   Val size() const { return end - begin; }
 
@@ -55,7 +60,14 @@ private:
   void multiplyStreams(Range strip, const Matrix &sums);
   Val groupsAhead() const;
   void prefetchDots(Val first, Val depth) const;
+  void prefetchScales(Val first) const;
+  Vals dottedColumns(Val first) const;
   void multiplyDots(Range strip, const Matrix &sums);
+  Val packForNibbles(Range strip, const Matrix &blocks, const Matrix &groupSums);
+  Vals sumNibbles(const Nibbles &nibbles, ArrayRef<Val> tileRows, Val first, const Matrix &blocks,
+                  const Matrix &groupSums) const;
+  /// Gives false if an activation is no bf16 or a sum is not finite, and `sums` cannot be used.
+  Val multiplyNibbles(Range strip, const Matrix &sums);
 
   PhaseEmitter &phase;
   codegen::Ir &ir;

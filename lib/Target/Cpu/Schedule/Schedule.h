@@ -63,6 +63,8 @@ struct Schedule {
   unsigned depth = 0;
   /// The products that the microkernel adds to a sum at once.
   unsigned terms = 1;
+  /// 1 if 4-bit weights are multiplied as pairs of bf16, where the activations allow it.
+  unsigned nibbles = 0;
 };
 
 struct Machine {

@@ -1,5 +1,5 @@
 #include "Target/Cpu/Attention/AttentionLayout.h"
-#include "Target/Cpu/Products/ProductLayout.h"
+#include "Target/Cpu/Products/Nibbles.h"
 
 #include "thunder/Dialect/Schedules.h"
 #include "thunder/Kernel/Patterns.h"
@@ -28,7 +28,8 @@ SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
       {"column_parts", &s.columnParts, 1, {1}, kProducts},
       {"rows", &s.rows, 1, {1, 16}, kProducts | styleSet(Attention)},
       {"depth", &s.depth, 0, {4}, styleSet(Panels, Streams)},
-      {"terms", &s.terms, 1, powersOfTwo(1, 4), styleSet(Panels, Dots, Attention)}};
+      {"terms", &s.terms, 1, powersOfTwo(1, 4), styleSet(Panels, Dots, Attention)},
+      {"nibbles", &s.nibbles, 0, {0, 1}, styleSet(Dots)}};
 }
 
 StringRef whyCannotMultiply(const Schedule &s, const kernel::Plan &plan) {
@@ -50,6 +51,8 @@ StringRef whyCannotMultiply(const Schedule &s, const kernel::Plan &plan) {
     if (s.style == Style::Streams && product.wide.across != 1)
       return "the wide factor must be contiguous along 'axis'";
   }
+  if (s.nibbles != 0 && !hasOnlyNibbles(*layout))
+    return "'nibbles' needs 4-bit weights in groups of 32 with bf16 scales, and 16 'tail_lanes'";
   return {};
 }
 

@@ -9,6 +9,7 @@ from torch.export import Dim
 
 from thunder import _C
 from thunder._torch.modules import without_torch_compile
+from thunder._torch.release import RELEASE
 from thunder.front.jit.stand_in import model_of
 from thunder.front.saved.decoder import Decoder, as_ids, as_integer
 from thunder.front.saved.exporting import export
@@ -79,6 +80,9 @@ def export_decoder(
     cache = step.empty_cache(_EXAMPLE_ROWS)
     # A single token gets a program of its own, which is the one that decodes.
     tokens, rows = Dim("tokens", min=1), Dim("rows", min=2)
+    if RELEASE < (2, 13):
+        # It cannot prove `min(rows, 2 * rows) == rows`, which a named size must.
+        rows = Dim.DYNAMIC(min=2)  # type: ignore[assignment]
     shapes = ({1: tokens}, None, [{0: rows}] * len(cache))
     saved = export(
         step, (ids, ids.new_zeros(()), cache), {}, dynamic_shapes=shapes, **options
