@@ -7,6 +7,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+import thunder
 from support import check, check_calls, fusions, normal, torch_calls
 from thunder.backend import gpu
 
@@ -159,3 +160,12 @@ def test_steps_that_read_windows_of_one_product_leave_it_alone():
         return state
 
     check(steps, normal(55, 32), normal(32, 32, seed=1) / 6, normal(1, 32, seed=2), in_torch=["mm"])
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 2051), (2, 70), (5, 131)])
+def test_dots_take_columns_that_lie_apart_up_to_the_last(rows, columns):
+    x, weight = whole(rows, 200), whole(columns, 200, seed=1)
+    with thunder.record_graphs() as graphs:
+        got = torch.compile(F.linear, backend="thunder", dynamic=False)(x, weight)
+    assert torch.equal(got, F.linear(x, weight))
+    assert "apart = 1" in graphs[0].mlir("schedule")

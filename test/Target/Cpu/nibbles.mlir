@@ -5,7 +5,8 @@
 // RUN: sed 's/full 15/full 7/' %s | thunder-opt --thunder-pipeline="executors=cpu threads=2 cpu=znver4 until=schedule" | FileCheck %s --check-prefix=PLAIN --implicit-check-not=nibbles
 // RUN: thunder-opt %s --thunder-pipeline="executors=cpu threads=2 cpu=znver4 until=schedule" | sed 's/full 15/full 7/' | not thunder-translate --to-plan 2>&1 | FileCheck %s --check-prefix=REFUSED
 
-// CHECK: nibbles = 1
+// CHECK: ahead = 640
+// CHECK-SAME: nibbles = 1
 // PLAIN: style = "dots"
 // REFUSED: 'nibbles' needs 4-bit weights in groups of 32 with bf16 scales
 

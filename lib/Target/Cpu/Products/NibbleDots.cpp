@@ -181,7 +181,7 @@ Val TileMultiplier::multiplyNibbles(Range strip, const Matrix &sums) {
       for (int64_t i : llvm::seq<int64_t>(schedule.rows)) {
         Val totals =
             sumEach(ArrayRef(dots).slice(i * kDotColumns, kDotColumns), product.microkernel);
-        store(sums.at(row - strip.begin + i, first - columns.begin), totals);
+        storeDots(sums, row - strip.begin + i, first, totals);
         faults[0] = fma(totals, totals.like(0), faults[0]);
       }
       return faults;
@@ -190,8 +190,7 @@ Val TileMultiplier::multiplyNibbles(Range strip, const Matrix &sums) {
   Val isExact = packForNibbles(strip, blocks, groupSums);
   auto areAllFinite = [&] {
     Vals none{someLanes(wordsOf(ir, 0), 0, kDotColumns)};
-    return ~anyLane(
-        isNan(ir.loop(columns.begin, columns.end, kDotColumns, none, multiplyColumns)[0]));
+    return ~anyLane(isNan(overDottedColumns(none, multiplyColumns)[0]));
   };
   return ir.choose(isExact, areAllFinite, [&] { return isExact; });
 }

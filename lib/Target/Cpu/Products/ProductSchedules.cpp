@@ -23,8 +23,6 @@ constexpr unsigned kStreamedColumns = 2048;
 constexpr unsigned kDottedColumns = 1024;
 constexpr unsigned kDottedBytesAhead = 2048;
 constexpr unsigned kNibblesAhead = 640;
-// Threads wait for memory unequally long, and even that out by taking tasks of so many bytes.
-constexpr double kDottedBytesOfTask = 72 * 1024;
 
 // Nanoseconds on one core of an AMD EPYC with AVX2.
 constexpr double kVectorFma = 0.19;
@@ -140,13 +138,11 @@ bool shapeTiles(const ProductLayout &layout, const Machine &machine, Schedule &s
     s.lanes = s.tailLanes * (s.rows == 1 ? 2 : 1);
     int64_t bytes = layout.products.front().wide.bytes;
     s.nibbles = machine.mostTerms(DType::BF16) == 2 && hasOnlyNibbles(layout);
-    s.ahead = isCached ? 0 : s.nibbles != 0 ? kNibblesAhead : kDottedBytesAhead / bytes;
+    // The processor's own prefetcher is the fastest, and follows streams that lie far apart.
+    s.apart = !isCached && all([](const Product &p) { return p.wide.form == Form::Strided; });
+    if (!isCached && s.apart == 0)
+      s.ahead = s.nibbles != 0 ? kNibblesAhead : kDottedBytesAhead / bytes;
     s.chunk = kDottedColumns;
-    // With nibbles, each task would reorder the activations again.
-    if (rows == 1 && !isCached && s.nibbles == 0) {
-      double fitting = kDottedBytesOfTask / (hints(layout.depth) * double(bytes));
-      s.chunk = std::min(s.chunk, unsigned(roundUp(fitting, s.lanes)));
-    }
     return all([&](const Product &p) {
       // Joining terms costs more than it saves where each word is used so few times.
       return p.tall.deep == 1 && p.wide.deep == 1 && (s.terms == 1 || p.wide.holdsWords);

@@ -449,10 +449,30 @@ void TileMultiplier::prefetchScales(Val first) const {
     wide.prefetchScales(first + (groupsAhead() + 2) * kDotColumns + j);
 }
 
+/// From one of the columns that are computed together to the next.
+Val TileMultiplier::columnDistance() const {
+  return schedule.apart != 0 ? divideUp(columns.size(), ir.index(kDotColumns)) : ir.index(1);
+}
+
+Vals TileMultiplier::overDottedColumns(const Vals &state,
+                                       llvm::function_ref<Vals(Val, const Vals &)> body) const {
+  return schedule.apart != 0
+             ? ir.loop(columns.begin, columns.begin + columnDistance(), 1, state, body)
+             : ir.loop(columns.begin, columns.end, kDotColumns, state, body);
+}
+
 Vals TileMultiplier::dottedColumns(Val first) const {
   return llvm::map_to_vector<kDotColumns>(llvm::seq(kDotColumns), [&](int64_t j) {
-    return isMultiple(layout.columns, kDotColumns) ? first + j : clamped(first + j, layout.columns);
+    Val line = first + columnDistance() * j;
+    return isMultiple(layout.columns, kDotColumns) ? line : clamped(line, layout.columns);
   });
+}
+
+void TileMultiplier::storeDots(const Matrix &sums, Val row, Val first, Val totals) const {
+  if (schedule.apart == 0)
+    return store(sums.at(row, first - columns.begin), totals);
+  for (unsigned j : llvm::seq<unsigned>(kDotColumns))
+    store(sums.at(row, first - columns.begin + columnDistance() * j), lane(totals, j));
 }
 
 void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
@@ -460,7 +480,7 @@ void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
   Val wholeEnd = depths.end & -lanes;
   const Microkernel &microkernel = product.microkernel;
   TallWords words = readyTall(strip);
-  ir.loop(columns.begin, columns.end, kDotColumns, [&](Val first) {
+  overDottedColumns({}, [&](Val first, const Vals &) {
     Vals lines = dottedColumns(first);
     auto readers = llvm::map_to_vector<kDotColumns>(
         lines, [&](Val line) { return wide.withWidenedScales(line); });
@@ -494,9 +514,10 @@ void TileMultiplier::multiplyDots(Range strip, const Matrix &sums) {
         if (microkernel.overshoots())
           totals = microkernel.combine(Arith::Sub, totals,
                                        sumEach(ArrayRef(dots).take_back(kDotColumns), microkernel));
-        store(sums.at(row - strip.begin + i, first - columns.begin), totals);
+        storeDots(sums, row - strip.begin + i, first, totals);
       }
     });
+    return Vals();
   });
 }
 

@@ -8,7 +8,7 @@ namespace thunder::cpu {
 
 struct Nibbles;
 
-/// The style `dots` computes so many neighbouring columns at a time.
+/// The style `dots` computes so many columns at a time.
 inline constexpr int64_t kDotColumns = 4;
 
 struct Range {
@@ -61,7 +61,11 @@ private:
   Val groupsAhead() const;
   void prefetchDots(Val first, Val depth) const;
   void prefetchScales(Val first) const;
+  Val columnDistance() const;
+  Vals overDottedColumns(const Vals &state,
+                         llvm::function_ref<Vals(Val first, const Vals &)> body) const;
   Vals dottedColumns(Val first) const;
+  void storeDots(const Matrix &sums, Val row, Val first, Val totals) const;
   void multiplyDots(Range strip, const Matrix &sums);
   Val packForNibbles(Range strip, const Matrix &blocks, const Matrix &groupSums);
   Vals sumNibbles(const Nibbles &nibbles, ArrayRef<Val> tileRows, Val first, const Matrix &blocks,

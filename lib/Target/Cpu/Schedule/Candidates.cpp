@@ -70,6 +70,12 @@ public:
       varyBlock(&Schedule::depth, layout.depth, own.style == Style::Panels ? 8 : 4, {0.5, 2});
     unsigned ahead = own.ahead != 0 ? 2 * own.ahead : own.style == Style::Dots ? 128 : 16;
     vary(&Schedule::ahead, {0, ahead});
+    if (own.style == Style::Dots) {
+      Schedule other = own;
+      other.apart = own.apart == 0;
+      other.ahead = other.apart != 0 ? 0 : 4 * ahead;
+      add(other);
+    }
   }
 
   void addForAttention() {

@@ -65,6 +65,8 @@ struct Schedule {
   unsigned terms = 1;
   /// 1 if 4-bit weights are multiplied as pairs of bf16, where the activations allow it.
   unsigned nibbles = 0;
+  /// 1 if the columns that `dots` computes together are a quarter of a task apart.
+  unsigned apart = 0;
 };
 
 struct Machine {

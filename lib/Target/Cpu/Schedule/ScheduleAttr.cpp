@@ -29,7 +29,8 @@ SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
       {"rows", &s.rows, 1, {1, 16}, kProducts | styleSet(Attention)},
       {"depth", &s.depth, 0, {4}, styleSet(Panels, Streams)},
       {"terms", &s.terms, 1, powersOfTwo(1, 4), styleSet(Panels, Dots, Attention)},
-      {"nibbles", &s.nibbles, 0, {0, 1}, styleSet(Dots)}};
+      {"nibbles", &s.nibbles, 0, {0, 1}, styleSet(Dots)},
+      {"apart", &s.apart, 0, {0, 1}, styleSet(Dots)}};
 }
 
 StringRef whyCannotMultiply(const Schedule &s, const kernel::Plan &plan) {
@@ -51,6 +52,8 @@ StringRef whyCannotMultiply(const Schedule &s, const kernel::Plan &plan) {
     if (s.style == Style::Streams && product.wide.across != 1)
       return "the wide factor must be contiguous along 'axis'";
   }
+  if (s.apart != 0 && s.ahead != 0)
+    return "columns that are 'apart' are not prefetched, so 'ahead' must be 0";
   if (s.nibbles != 0 && !hasOnlyNibbles(*layout))
     return "'nibbles' needs 4-bit weights in groups of 32 with bf16 scales, and 16 'tail_lanes'";
   return {};
