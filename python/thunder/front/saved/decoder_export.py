@@ -82,7 +82,7 @@ def export_decoder(
     tokens, rows = Dim("tokens", min=1), Dim("rows", min=2)
     if RELEASE < (2, 13):
         # It cannot prove `min(rows, 2 * rows) == rows`, which a named size must.
-        rows = Dim.DYNAMIC(min=2)  # type: ignore[assignment]
+        rows = Dim.DYNAMIC(min=2)
     shapes = ({1: tokens}, None, [{0: rows}] * len(cache))
     saved = export(
         step, (ids, ids.new_zeros(()), cache), {}, dynamic_shapes=shapes, **options
