@@ -105,18 +105,25 @@ public:
     Tensor means = Reduction(grad, kRank - 1).sum(grad.widened() * out.widened());
 
     auto sum = [&](Tensors operands, Attending form) {
-      operands.append({logarithms, means});
+      operands.append({means, logarithms});
       size_t products = form == Attending::Paired ? 2 : 1;
       auto weigh = [&](ArrayRef<Tensor> arguments) {
         ArrayRef<Tensor> at = arguments.drop_front(products);
         ArrayRef<Tensor> ofRows = at.drop_back(bias ? 1 : 0).take_back(2);
         Tensors row = {at[0], at[1], at[isTurned ? 3 : 2]};
-        Tensor share = exp(score(arguments[0], at) - lookUp(ofRows[0], row));
-        return products == 1 ? share : share * (arguments[1] - lookUp(ofRows[1], row));
+        Tensor share = exp(score(arguments[0], at) - lookUp(ofRows[1], row));
+        return products == 1 ? share : share * (arguments[1] - lookUp(ofRows[0], row));
       };
       return op.builder.attention(
           withBias(operands), weigh, [&](ArrayRef<Tensor> at) { return sees(at); }, form);
     };
+    // One op for all three takes five products, and the first two alone take six.
+    if (query.sizes() == keys.sizes() && !op.result(0).use_empty() && !op.result(1).use_empty()) {
+      Tensor all = sum({query, keys, values, grad}, Attending::Gradients);
+      const Expr &depth = query.sizes().back();
+      auto part = [&](int64_t at) { return Window{kRank - 1, depth * at, depth}.read(all); };
+      return {scaled(part(0)), overGroups(scaled(part(1))), overGroups(part(2))};
+    }
     Tensor ofQuery = scaled(sum({query, keys, keys, grad, values}, Attending::Paired));
     isTurned = true;
     if (bias)

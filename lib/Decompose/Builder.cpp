@@ -291,9 +291,12 @@ Tensor Builder::attention(ArrayRef<Tensor> operands, Function score, Function ma
   ArrayRef<Tensor> captured = operands.drop_front(3);
   Exprs sizes(operands[0].sizes());
   sizes.back() = operands[2].sizes().back() + (statistics ? AttentionOp::kStatistics : 0);
+  if (form == Attending::Gradients)
+    sizes.back() *= AttentionOp::kGradients;
   auto op = AttentionOp::create(builder, location, typeOf(sizes, DType::F32), operands[0].value(),
                                 operands[1].value(), operands[2].value(), valuesOf(captured),
-                                statistics, isPaired || form == Attending::Plain, isPaired);
+                                statistics, isPaired || form == Attending::Plain, isPaired,
+                                form == Attending::Gradients);
   auto fill = [&](mlir::Region &region, SmallVector<Type> types, Function function) {
     types.append(AttentionOp::kPositions, typeOf({}, DType::I64));
     llvm::append_range(types, op.getCaptured().getTypes());

@@ -78,7 +78,7 @@ public:
   Tensor laidOut(Tensor a, ArrayRef<int64_t> order);
   /// It takes the arguments of a region of `prims.attention`, and gives what that yields.
   using Function = llvm::function_ref<Tensor(ArrayRef<Tensor>)>;
-  enum class Attending : uint8_t { Means, Statistics, Plain, Paired };
+  enum class Attending : uint8_t { Means, Statistics, Plain, Paired, Gradients };
   Tensor attention(ArrayRef<Tensor> operands, Function score, Function mask, Attending form);
   /// What a region of torch ops yields for these arguments. Those that it leaves unused may be
   /// absent.

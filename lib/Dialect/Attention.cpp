@@ -86,6 +86,17 @@ LogicalResult AttentionOp::verify() {
            << "is paired, and so must first capture tensors like its query and its key";
   Exprs sizes(query.getSizes());
   sizes.back() = value.getSizes().back() + (getStatistics() ? kStatistics : 0);
+  if (getGradients()) {
+    if (getPlain() || getStatistics() || query.getSizes() != value.getSizes())
+      return emitOpError() << "gives gradients, and so needs operands of equal sizes, and neither "
+                              "'plain' nor 'statistics'";
+    if (!isLike(0, query) || getCaptured().size() < 2 ||
+        tensorType(getCaptured()[1]).getSizes() != query.getSizes().drop_back() ||
+        tensorType(getCaptured()[1]).getDtype() != DType::F32)
+      return emitOpError() << "gives gradients, and so must first capture a tensor like its query, "
+                              "and one of [B, H, L] in f32";
+    sizes.back() *= kGradients;
+  }
   if (getType().getSizes() != ArrayRef<Expr>(sizes) || getType().getDtype() != DType::F32)
     return emitOpError() << "needs an f32 result of sizes " << toString(sizes);
   for (Value operand : getOperands())

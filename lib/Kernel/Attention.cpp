@@ -27,9 +27,15 @@ Attention::Attention(const Plan &plan) {
   keyAxis = llvm::countr_zero(plan.reduced & ~first.reduced);
   columnAxis = last.source;
   AxisSet others = plan.kept() & ~only(columnAxis);
-  batch = others & (ofKeys | plan.nodes[value].axes);
-  rows = others & ~batch;
   auto op = cast<AttentionOp>(last.op);
+  isForGradients = op.getGradients();
+  valueAxis = isForGradients ? depthAxis : columnAxis;
+  batch = others & (ofKeys | plan.nodes[value].axes);
+  if (isForGradients) {
+    mean = last.operands.end()[-2];
+    batch = others & ~plan.nodes[last.operands.back()].axes;
+  }
+  rows = others & ~batch;
   valueColumns = op.getValue().getType().getSizes().back();
   hasStatistics = op.getStatistics();
   isPlain = op.getPlain();
@@ -83,13 +89,22 @@ NodeId NodeBuilder::attention(Operation *op, const Exprs &index) {
   if (attend.getPaired())
     multiply(attend.getCaptured()[0], attend.getCaptured()[1]);
   SmallVector<NodeId> scalars = products;
+  size_t scored = scalars.size();
+  bool gradients = attend.getGradients();
+  if (gradients)
+    multiply(attend.getCaptured()[0], attend.getValue());
   for (const Expr &place : {batch, head, row, key})
     scalars.push_back(position(DType::I64, place));
   node.reduced = placement.reduced;
   node.operands = {apply(attend.getScore(), scalars),
-                   apply(attend.getMask(), ArrayRef(scalars).drop_front(products.size())),
-                   element(attend.getValue(), {batch, head, key, column})};
+                   apply(attend.getMask(), ArrayRef(scalars).drop_front(scored)),
+                   gradients ? element(attend.getKey(), {batch, head, key, depth})
+                             : element(attend.getValue(), {batch, head, key, column})};
   node.operands.append(products);
+  // The query's position tells its axes from those of the heads.
+  if (gradients)
+    node.operands.append(
+        {element(attend.getCaptured()[1], {batch, head, row}), position(DType::I64, row)});
   return add(std::move(node));
 }
 

@@ -127,6 +127,8 @@ Arguments argumentsOf(Operation *prim, const Arguments &operands) {
                             op.getStatistics() ? "statistics=True" : "statistics=False"};
         if (op.getPlain())
           arguments.push_back(op.getPaired() ? "plain=True, paired=True" : "plain=True");
+        if (op.getGradients())
+          arguments.emplace_back("gradients=True");
         return arguments;
       },
       [&](FullOp op) {

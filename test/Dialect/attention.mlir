@@ -70,3 +70,33 @@ func.func @callback_without_arguments(%q: !q) -> !q {
   }
   return %0 : !q
 }
+
+// -----
+
+!q = !thunder.tensor<[1, 2, 4, 8], f32>
+!all = !thunder.tensor<[1, 2, 4, 24], f32>
+
+func.func @gradients_without_means(%q: !q) -> !all {
+  // expected-error @below {{must first capture a tensor like its query, and one of [B, H, L] in f32}}
+  %0 = thunder.prims.attention %q, %q, %q[%q] gradients : (!q, !q, !q, !q) -> !all score {
+    thunder.yield
+  } mask {
+    thunder.yield
+  }
+  return %0 : !all
+}
+
+// -----
+
+!q = !thunder.tensor<[1, 2, 4, 8], f32>
+!k = !thunder.tensor<[1, 2, 5, 8], f32>
+
+func.func @gradients_of_other_lengths(%q: !q, %k: !k) -> !q {
+  // expected-error @below {{gives gradients, and so needs operands of equal sizes}}
+  %0 = thunder.prims.attention %q, %k, %k gradients : (!q, !k, !k) -> !q score {
+    thunder.yield
+  } mask {
+    thunder.yield
+  }
+  return %0 : !q
+}

@@ -137,17 +137,44 @@ def test_gradients_of_grouped_heads_at_odd_sizes(dynamic):
     assert count_attention(graphs) == (4 if dynamic else 8)
 
 
-def test_gradients_of_bf16_err_no_more_than_eagers(terms):  # noqa: F811
+# One head is shared among the threads, and 203 queries meet the keys in two turns.
+@pytest.mark.parametrize("sizes", [(1, 1, 421, 20), (2, 4, 203, 32), (3, 1, 2, 3)], ids=str)
+def test_self_attention_gets_its_gradients_from_one_kernel(sizes):
+    def attend(q, k, v, bias):
+        causal = F.scaled_dot_product_attention(q, k, v, is_causal=True)
+        return causal, F.scaled_dot_product_attention(q, k, v, bias)
+
+    batch, heads, length, depth = sizes
+    distance = torch.arange(length)[:, None] - torch.arange(length)
+    hidden = (distance.abs() > 40) & (distance.abs() < 150)
+    bias = normal(length, length, seed=4).masked_fill(hidden, -torch.inf)
+    bias[1] = -torch.inf
+    given = operands(batch, heads, length, length, depth, make=leaf)
+    assert count_attention(check(attend, *given, bias, grad=True, rtol=1e-5, atol=1e-5)) == 4
+
+
+def test_gradients_of_self_attention_at_changing_lengths():
+    def attend(q, k, v):
+        turned = torch.cat([-k[..., 12:], k[..., :12]], -1)
+        return F.scaled_dot_product_attention(q + turned[:, :1], turned, v, enable_gqa=True)
+
+    calls = [operands(2, 6, n, n, 24, shared=3, make=leaf) for n in (37, 4, 290)]
+    graphs = check_calls(attend, calls, grad=True, dynamic=True, rtol=1e-5, atol=1e-5)
+    assert count_attention(graphs) == 2
+
+
+@pytest.mark.parametrize(("keys", "kernels"), [(150, 2), (151, 4)])
+def test_gradients_of_bf16_err_no_more_than_eagers(terms, keys, kernels):  # noqa: F811
     def gradients(attend, given):
         return observe(lambda *each: attend(*each, is_causal=True), given, grad=True)["gradient"]
 
-    given = operands(1, 2, 150, 150, 64, make=leaf, dtype=torch.bfloat16)
+    given = operands(1, 3, 150, keys, 64, make=leaf, dtype=torch.bfloat16)
     sdpa = F.scaled_dot_product_attention
     with thunder.record_graphs() as graphs:
         got = gradients(
             thunder.jit(lambda *each, is_causal: sdpa(*each, is_causal=is_causal)), given
         )
-    assert count_attention(graphs) == 4
+    assert count_attention(graphs) == kernels
     exact = gradients(sdpa, [each.detach().double().requires_grad_() for each in given])
     for ours, eager, true in zip(got, gradients(sdpa, given), exact, strict=True):
         assert (ours - true).norm() <= 1.1 * (eager - true).norm()

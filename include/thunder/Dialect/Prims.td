@@ -316,17 +316,22 @@ def AttentionOp : Prim<"attention", [IsolatedFromAbove]> {
     With `statistics` the result has two more columns: each query's largest score, and the logarithm
     of the sum of its scores' exponentials.
 
-    Two forms serve the gradient. A `plain` op has no softmax: the scores are the weights, and the
+    Three forms serve the gradient. A `plain` op has no softmax: the scores are the weights, and the
     result is a sum. A `paired` one is plain, and its first two captured tensors are another query
     and key. `score` takes their product after the first.
+
+    With `gradients`, the query, key and value have equal sizes, and `score` yields the softmax's
+    weight `P`. The op first captures the output's gradient `G`, and its product `m` with the output,
+    which is `[B, H, L]` in f32. With `T = P * (G @ value^T - m)`, the result is `[B, H, L, 3 * D]`:
+    `T @ key`, `T^T @ query` and `P^T @ G`, side by side.
   }];
   let arguments = (ins Thunder_Tensor:$query, Thunder_Tensor:$key, Thunder_Tensor:$value,
                        Variadic<Thunder_Tensor>:$captured, UnitAttr:$statistics,
-                       UnitAttr:$plain, UnitAttr:$paired);
+                       UnitAttr:$plain, UnitAttr:$paired, UnitAttr:$gradients);
   let regions = (region SizedRegion<1>:$score, SizedRegion<1>:$mask);
   let assemblyFormat = [{
     $query `,` $key `,` $value (`[` $captured^ `]`)? (`statistics` $statistics^)?
-    (`plain` $plain^)? (`paired` $paired^)? attr-dict `:`
+    (`plain` $plain^)? (`paired` $paired^)? (`gradients` $gradients^)? attr-dict `:`
     functional-type(operands, results) `score` $score `mask` $mask
   }];
   let hasRegionVerifier = 1;
@@ -334,6 +339,7 @@ def AttentionOp : Prim<"attention", [IsolatedFromAbove]> {
     /// Batch, head, query and key.
     static constexpr unsigned kPositions = 4;
     static constexpr int64_t kStatistics = 2;
+    static constexpr int64_t kGradients = 3;
     /// How many of them `score` takes.
     unsigned countProducts() { return getPaired() ? 2 : 1; }
     /// Whether `op` may stand in a region.

@@ -18,7 +18,7 @@ struct Attention {
     NodeId query;
     NodeId key;
   };
-  /// Two if the op is paired.
+  /// Two if the op is paired, or gives the gradients: then the second is of seeds and values.
   SmallVector<Product, 2> products;
   NodeId result;
   NodeId value;
@@ -35,6 +35,13 @@ struct Attention {
   Expr valueColumns;
   bool hasStatistics;
   bool isPlain;
+
+  /// The result is then the three gradients, `value` is the key, and no queries share keys.
+  bool isForGradients;
+  /// Along which `value` runs: the columns, or for the gradients the depth.
+  unsigned valueAxis;
+  /// For the gradients: a query's product of its seed and its output.
+  NodeId mean = 0;
 };
 
 } // namespace thunder::kernel

@@ -3,7 +3,9 @@ thunder_library(ThunderCpu
   Link.cpp
   TargetProcessor.cpp
   ToLLVM.cpp
+  Attention/AttentionGradients.cpp
   Attention/AttentionLayout.cpp
+  Attention/AttentionMeans.cpp
   Attention/AttentionTiles.cpp
   Emit/LanewiseStyles.cpp
   Emit/Lower.cpp

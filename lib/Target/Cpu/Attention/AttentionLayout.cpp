@@ -12,7 +12,9 @@ namespace {
 
 // The keys and values of a block, the queries and their sums all stay in the L2 cache.
 constexpr unsigned kKeysOfBlock = 128;
-constexpr int64_t kStripsOfTask = 32;
+constexpr int64_t kStripsAtOnce = 32;
+// A task keeps three sums for each of its positions in its thread's scratch memory.
+constexpr int64_t kMostRowsOfGradients = 8192;
 
 // Nanoseconds for an element, on one core of an AMD EPYC with AVX2.
 constexpr double kMultiplyAdd = 0.025;
@@ -41,6 +43,18 @@ double costOf(const Plan &plan, ArrayRef<NodeId> roots, unsigned axis) {
   return cost;
 }
 
+/// The products that each pair of a query and a key takes for the gradients. Where the two belong
+/// to different tasks, both of those compute its weight.
+double productsOfGradients(double parts) { return 7 - 2 / parts; }
+
+unsigned partsForGradients(uint64_t heads, unsigned threads, unsigned most) {
+  auto time = [&](unsigned parts) {
+    return double(llvm::divideCeil(heads * parts, threads)) * productsOfGradients(parts) / parts;
+  };
+  return *llvm::min_element(llvm::to_vector(llvm::seq_inclusive(1U, most)),
+                            [&](unsigned a, unsigned b) { return time(a) < time(b); });
+}
+
 } // namespace
 
 StringRef AttentionLayout::whyInvalid() const {
@@ -48,15 +62,18 @@ StringRef AttentionLayout::whyInvalid() const {
     return "'axis' must be that of the keys";
   if (schedule.lanes < 16 || schedule.tailLanes < 4)
     return "'lanes' must be at least 16, and 'tail_lanes' at least 4";
+  if (isForGradients && schedule.rows % schedule.terms != 0)
+    return "for the gradients, 'terms' must divide 'rows'";
   return Microkernel{dtype, dtype, schedule.terms}.exists() ? "" : "only bf16 takes two 'terms'";
 }
 
-Expr AttentionLayout::mostRowsOfTask() const {
-  return min(ceilDiv(queries, schedule.rows), kStripsOfTask) * schedule.rows;
+Expr AttentionLayout::mostRowsAtOnce() const {
+  return min(ceilDiv(queries, schedule.rows), kStripsAtOnce) * schedule.rows;
 }
 
 Expr AttentionLayout::rowBlocks() const {
-  return ceilDiv(queries, kStripsOfTask * schedule.rows * schedule.parts) * schedule.parts;
+  int64_t most = isForGradients ? kMostRowsOfGradients : kStripsAtOnce * schedule.rows;
+  return ceilDiv(queries, most * schedule.parts) * schedule.parts;
 }
 
 Schedule chooseAttentionSchedule(const Plan &plan, const Machine &machine) {
@@ -71,9 +88,14 @@ Schedule chooseAttentionSchedule(const Plan &plan, const Machine &machine) {
   schedule.chunk = std::min<uint64_t>(
       llvm::alignTo(layout.keys.asConstant().value_or(kKeysOfBlock), schedule.lanes), kKeysOfBlock);
   auto heads = uint64_t(plan.hints(plan.count(layout.batch)));
-  if (heads % machine.threads != 0 && heads < 4ULL * machine.threads)
-    schedule.parts = unsigned(
-        std::clamp<double>(plan.hints(layout.queries) / schedule.lanes, 1, machine.threads));
+  auto mostParts =
+      unsigned(std::clamp<double>(plan.hints(layout.queries) / schedule.lanes, 1, machine.threads));
+  if (layout.isForGradients) {
+    schedule.rows = llvm::alignTo(schedule.rows, schedule.terms);
+    schedule.parts = partsForGradients(heads, machine.threads, mostParts);
+  } else if (heads % machine.threads != 0 && heads < 4ULL * machine.threads) {
+    schedule.parts = mostParts;
+  }
   return schedule;
 }
 
@@ -90,16 +112,19 @@ double estimateAttention(const AttentionLayout &layout) {
   double ofPair = (layout.isPlain ? 0 : kSoftmaxCost) +
                   costOf(plan, {layout.score, layout.mask}, layout.keyAxis) +
                   costOf(plan, layout.mask, layout.keyAxis);
-  double ofKey = columns * costOf(plan, layout.value, layout.columnAxis);
-  double ofQuery = columns * (stores + costOf(plan, results, layout.columnAxis));
+  double ofKey = columns * costOf(plan, layout.value, layout.valueAxis);
+  double ofQuery = plan.hints(plan.extents[layout.columnAxis]) *
+                   (stores + costOf(plan, results, layout.columnAxis));
   for (const kernel::Attention::Product &product : layout.products) {
     ofKey += depth * (kTurnCost + costOf(plan, product.key, layout.depthAxis));
     ofQuery += depth * costOf(plan, product.query, layout.depthAxis);
   }
-  double instructions =
-      queries * (keys * ofPair + ofQuery) + plan.hints(layout.rowBlocks()) * keys * ofKey;
-  double multiplying = queries * keys * (depth * double(layout.products.size()) + columns) *
-                       kMultiplyAdd / layout.schedule.terms;
+  double blocks = plan.hints(layout.rowBlocks());
+  double packings = std::max(blocks, queries / double(kStripsAtOnce * layout.schedule.rows));
+  double instructions = queries * (keys * ofPair + ofQuery) + packings * keys * ofKey;
+  double termsOfPair = layout.isForGradients ? depth * productsOfGradients(blocks)
+                                             : depth * double(layout.products.size()) + columns;
+  double multiplying = queries * keys * termsOfPair * kMultiplyAdd / layout.schedule.terms;
   return plan.hints(plan.count(layout.batch)) * (multiplying + instructions * kInstruction) +
          memoryTraffic(plan) * kFetchByte;
 }

@@ -18,7 +18,9 @@ struct AttentionLayout : kernel::Attention {
 
   /// Empty if the schedule is valid.
   StringRef whyInvalid() const;
-  Expr mostRowsOfTask() const;
+  /// The queries that meet a block of keys while it is packed.
+  Expr mostRowsAtOnce() const;
+  /// Into how many tasks the queries of a head fall.
   Expr rowBlocks() const;
 
   const kernel::Plan &plan;

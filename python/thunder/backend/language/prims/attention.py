@@ -28,6 +28,7 @@ def attention(
     statistics: bool,
     plain: bool = False,
     paired: bool = False,
+    gradients: bool = False,
 ) -> Tensor:
     """The functions take 0-d tensors, and then `captured`. See docs/reference/ops.md."""
     operands = (query, key, value)
@@ -37,6 +38,10 @@ def attention(
     products = [left.float() @ right.float().mT for left, right in pairs]
     scores = _everywhere(lambda *at: score(*at, *captured), products[0], *products)
     sees = _everywhere(lambda *at: mask(*at, *captured), products[0])
+    if gradients:
+        seed, weights = captured[0].float(), scores.where(sees, 0)
+        slopes = (weights * (seed @ value.float().mT - captured[1][..., None])).where(sees, 0)
+        return torch.cat([slopes @ key.float(), slopes.mT @ query.float(), weights.mT @ seed], -1)
     if plain:
         return scores.where(sees, 0) @ value.float()
     scores = scores.where(sees, -torch.inf)
