@@ -61,6 +61,20 @@ std::optional<bool> IndexSpace::holds(const Expr &expr) const {
   return std::nullopt;
 }
 
+Expr IndexSpace::coarsen(const Expr &condition) const {
+  for (const Expr::Term &coarse : condition.terms()) {
+    int64_t unit = std::abs(coarse.coefficient);
+    Expr fine = condition.constantTerm();
+    for (const Expr::Term &term : condition.terms())
+      if (term.coefficient % unit != 0)
+        fine += Expr(term);
+    std::optional<Range> range = fine.isConstant() ? std::nullopt : rangeOf(fine);
+    if (range && floorDiv(range->lowest, unit) == floorDiv(range->highest, unit))
+      return coarsen(floorDiv(condition - fine, unit) + floorDiv(range->lowest, unit));
+  }
+  return condition;
+}
+
 bool IndexSpace::isBelow(const Expr &expr, const Expr &limit) const {
   return holds(expr) == true && holds(limit - 1 - expr) == true;
 }

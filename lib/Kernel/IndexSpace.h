@@ -24,6 +24,9 @@ public:
   Exprs indexOf(AxisSet axes, ArrayRef<Expr> sizes);
   /// Whether `expr >= 0`, if that is the same at every position.
   std::optional<bool> holds(const Expr &expr) const;
+  /// An expression that is negative just where `condition` is, without the terms that are too small
+  /// to decide that. So a cat of whole rows does not ask about each lane.
+  Expr coarsen(const Expr &condition) const;
 
   /// Set once a division has come up that splitting an axis would remove.
   std::optional<Split> wantedSplit;

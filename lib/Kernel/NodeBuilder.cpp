@@ -178,7 +178,7 @@ NodeId NodeBuilder::branch(ArrayRef<Expr> conditions, llvm::function_ref<NodeId(
     if (known == false)
       return otherwise();
     if (!known)
-      node.exprs.push_back(condition);
+      node.exprs.push_back(space.coarsen(condition));
   }
   if (node.exprs.empty())
     return then();

@@ -43,6 +43,7 @@ constexpr double kFetch = 0.33;
 constexpr double kRefetch = 0.08;
 // So many instructions on a vector go on while it is being copied.
 constexpr unsigned kHiddenInCopy = 6;
+constexpr double kWidestStep = 8;
 constexpr size_t kMostProducts = 3;
 constexpr double kCrowding = 1.3;
 constexpr double kCachedElements = 64 * 1024;
@@ -80,17 +81,22 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
                                                     : kRefetch);
   };
   // Windows overlap, so they are in the cache.
-  auto isWindows = [](const Factor &of) {
-    return of.form == Form::Gathered || of.form == Form::Runs;
-  };
-  double wideFetch = isWindows(product.wide) ? 0 : wide * fetch(product.wide, product.tall);
+  const Expr &wideOffset = layout.plan->nodes[product.wide.load].exprs[0];
+  // The lines of a weight that is reordered on its way in lie far apart.
+  bool gathersWindows = product.wide.form == Form::Gathered &&
+                        hints(strideAlong(*layout.plan, wideOffset, s.axis).value_or(1)) <= kWidestStep;
+  double wideFetch = gathersWindows || product.wide.form == Form::Runs
+                         ? 0
+                         : wide * fetch(product.wide, product.tall);
   double tallFetch = product.tall.form == Form::Runs ? 0 : tall * fetch(product.tall, product.wide);
   if (int64_t run = layout.runOf(product.tall))
     updates += padded / s.lanes * depth / double(run) * kRunStart;
   auto making = [&](const Factor &factor, unsigned hidden) {
     return (std::max(factor.cost, hidden) - hidden) * s.terms * kVectorFma / s.tailLanes;
   };
-  auto gathering = [](const Factor &of) { return of.form == Form::Strided ? kGather : kLocate; };
+  auto gathering = [](const Factor &of) {
+    return of.form == Form::Strided || of.form == Form::Gathered ? kGather : kLocate;
+  };
   double tallPacking = !layout.packs(product.tall)
                            ? 0
                            : tall * (making(product.tall, kHiddenInCopy) +
@@ -107,7 +113,7 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
     // Only the wide factor is prefetched, so the wait for the tall one is never hidden.
     return std::max(work, wideFetch) + tallFetch + tallPacking;
   }
-  bool isTurned = product.wide.deep == 1 || product.wide.form == Form::Gathered;
+  bool isTurned = product.wide.deep == 1 || gathersWindows;
   double packing = wide * (product.wide.across == 1 ? kCopy
                            : isTurned               ? kTurn
                                                     : gathering(product.wide));

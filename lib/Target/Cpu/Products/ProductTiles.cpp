@@ -228,6 +228,22 @@ Matrix TileMultiplier::copyRows(Range strip) {
   return copy;
 }
 
+/// Gives the strip's rows side by side for each step. They are computed in aligned vectors, whose
+/// lanes share the arithmetic on their indices.
+Matrix TileMultiplier::computeRows(Range strip) {
+  int64_t pitch = llvm::alignTo(layout.stripRows(), kTransposeBlock) + kTransposeBlock;
+  Matrix computed{phase.reserveScratch(int64_t(sizeof(float)) * pitch * schedule.depth),
+                  ir.index(pitch), ir.index(1)};
+  Val first = strip.begin & -kTransposeBlock;
+  computed.base = computed.at(-depths.begin, -first);
+  ir.loop(depths.begin, depths.end, 1, [&](Val depth) {
+    ir.loop(first, strip.end, kTransposeBlock, [&](Val row) {
+      store(computed.at(depth, row), tall.alongLines(row, depth, kTransposeBlock));
+    });
+  });
+  return computed;
+}
+
 /// Gives each tile's rows side by side, step after step.
 Val TileMultiplier::interleaveRows(Range strip) {
   int64_t height = schedule.rows;
@@ -238,9 +254,14 @@ Val TileMultiplier::interleaveRows(Range strip) {
   Val copiedEnd = strip.begin;
   if (product.tall.across == 1) {
     copiedEnd = strip.end - arith(Arith::UnsignedRem, strip.size(), ir.index(height));
+    bool computesFirst = product.tall.form == Factor::Form::Computed &&
+                         !llvm::isPowerOf2_64(height) && isMultiple(layout.rows, kTransposeBlock);
+    Matrix computed = computesFirst ? computeRows(strip) : Matrix();
     ir.loop(depths.begin, depths.end, 1, [&](Val depth) {
-      ir.loop(strip.begin, copiedEnd, height,
-              [&](Val row) { store(place(row, depth), tall.alongLines(row, depth, height)); });
+      ir.loop(strip.begin, copiedEnd, height, [&](Val row) {
+        store(place(row, depth), computesFirst ? load(computed.at(depth, row), single(row), height)
+                                               : tall.alongLines(row, depth, height));
+      });
     });
   }
   if (product.tall.across != 1 || !isMultiple(layout.rows, height))

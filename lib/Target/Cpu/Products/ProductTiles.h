@@ -50,6 +50,7 @@ private:
   TallWords readyTall(Range strip);
   TallWords findRuns(Range strip, int64_t run);
   Matrix copyRows(Range strip);
+  Matrix computeRows(Range strip);
   Val interleaveRows(Range strip);
   void prefetchShare(const FactorReader &source, const Factor &factor, Val firstLine,
                      Val firstDepth, Val lines, Val share, Val shares) const;
