@@ -38,6 +38,7 @@ add_library(ThunderRuntime SHARED
   Load/MachineChecks.cpp
   Memory/BlockCache.cpp
   Memory/Pages.cpp
+  Memory/SmallBlocks.cpp
   Memory/Tensors.cpp
   Replay/LibrarySettings.cpp
   Replay/ObservedEffects.cpp

@@ -208,6 +208,23 @@ TEST(Memory, LargeBlocksAreKeptWhileAProgramLives) {
   EXPECT_EQ(runtime::cachedBytes(), 0U);
 }
 
+TEST(Memory, SmallBlocksServeAgainAndOutliveTheirThread) {
+  Program program(oneLaunch(phase("twice")));
+  auto twice = [&](int64_t length) { return program.run({ramp({length})}).at(0).toTensor(); };
+  at::Tensor survivor;
+  std::jthread([&] {
+    const void *first = twice(1000).const_data_ptr();
+    survivor = twice(999);
+    EXPECT_EQ(survivor.const_data_ptr(), first);
+    // The largest small blocks, in more sizes than a thread keeps.
+    for (int64_t length = 16383; length > 14000; length -= 16)
+      EXPECT_TRUE(matches(twice(length), ramp({length}) * 2));
+  }).join();
+  EXPECT_TRUE(matches(survivor._lazy_clone(), ramp({999}) * 2));
+  survivor.resize_({kMany});
+  EXPECT_TRUE(matches(survivor.slice(0, 0, 999), ramp({999}) * 2));
+}
+
 TEST(Memory, ChangingSizesDoNotPileUpBlocks) {
   constexpr int64_t kLongest = 4 << 20;
   Program program(oneLaunch(phase("twice")));

@@ -1,6 +1,7 @@
 #include "BlockCache.h"
 
 #include "Pages.h"
+#include "SmallBlocks.h"
 
 #include "thunder/Runtime/KernelAbi.h"
 #include "thunder/Runtime/Memory.h"
@@ -16,7 +17,6 @@
 namespace thunder::runtime {
 namespace {
 
-constexpr size_t kSmallestBlock = size_t(64) << 10;
 constexpr size_t kMostCached = size_t(512) << 20;
 /// Size classes peak at different moments, so a cache that never misses needs somewhat more than
 /// the peak of live bytes. It may take a quarter more, and this much on top.
@@ -61,7 +61,9 @@ public:
   }
 
   c10::DataPtr allocate(size_t bytes) override {
-    if (bytes < kSmallestBlock || bytes > kMostCached)
+    if (bytes < kSmallBlockLimit)
+      return allocateSmallBlock(bytes);
+    if (bytes > kMostCached)
       return c10::GetCPUAllocator()->allocate(bytes);
     void *data = acquire(bytes)->data();
     return {data, data, [](void *data) { get().release(Block::of(data)); }, c10::kCPU};
@@ -157,6 +159,7 @@ private:
 
   void forget() {
     shrinkTo(0);
+    releaseSmallBlocks();
     peak = live;
   }
 
@@ -179,9 +182,7 @@ private:
 
 } // namespace
 
-c10::Allocator &allocatorFor(size_t bytes) {
-  return bytes < kSmallestBlock ? *c10::GetCPUAllocator() : BlockCache::get();
-}
+c10::Allocator &blockAllocator() { return BlockCache::get(); }
 
 BlockCacheUser::BlockCacheUser() { BlockCache::get().addUser(); }
 BlockCacheUser::~BlockCacheUser() { BlockCache::get().removeUser(); }

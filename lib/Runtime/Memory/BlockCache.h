@@ -4,9 +4,9 @@
 
 namespace thunder::runtime {
 
-/// The allocator for `bytes` of CPU memory. malloc hands large blocks back to the system, so each
-/// call would fault their pages in again; those come from a cache of freed blocks instead.
-c10::Allocator &allocatorFor(size_t bytes);
+/// For CPU memory. malloc hands large blocks back to the system, so each call would fault their
+/// pages in again; this takes them from a cache of freed blocks instead.
+c10::Allocator &blockAllocator();
 
 /// Freed blocks are kept only while one of these exists.
 class BlockCacheUser {

@@ -120,7 +120,7 @@ at::Tensor allocate(const Geometry &geometry, caffe2::TypeMeta dtype, c10::Devic
   if (!device.is_cpu())
     return allocateOnDevice(geometry, dtype, device);
   size_t bytes = storageBytes(geometry.sizes, geometry.strides, 0, dtype.itemsize());
-  return allocateWith(allocatorFor(bytes), bytes, geometry, dtype);
+  return allocateWith(blockAllocator(), bytes, geometry, dtype);
 }
 
 at::Tensor takeOverOrAllocate(const at::Tensor &donor, const Geometry &geometry,
