@@ -188,3 +188,15 @@ def test_freezing_leaves_quantized_weights_small(avx2):
     torch.testing.assert_close(got, layer(x), **EXACT)
     assert len(fusions(graphs)) == 1
     assert "invoke" not in graphs[0].mlir()
+
+
+def test_every_nan_survives_rounding():
+    def scale(halves, singles):
+        rows = singles.view(-1, 64)
+        product = rows[:40] @ rows[40:80].T
+        return halves * 3 - halves / halves, (singles * halves).bfloat16(), product.bfloat16()
+
+    halves = torch.arange(-(2**15), 2**15).short().view(torch.bfloat16)
+    # Rounding these as numbers would give a zero and an infinity.
+    singles = torch.tensor([0x7FFFFFFF, 0x7F800001] * 2**15, dtype=torch.int32).view(torch.float32)
+    assert fusions(check(scale, halves, singles, **EXACT))

@@ -69,6 +69,8 @@ Val fromMemory(Val loaded, DType dtype);
 Val toMemory(Val value, DType dtype);
 
 Val convertElement(Val value, DType from, DType to);
+/// From an f32, which must be no NaN with bits in its lower half.
+Val roundBitsToBf16(Val single);
 Val constantElement(Ir &ir, Attribute number, DType dtype);
 /// Faults count only in the lanes of `mask`, if there is one.
 Val computeElement(Operation *prim, ArrayRef<Val> operands, Val mask, TargetHooks &target);

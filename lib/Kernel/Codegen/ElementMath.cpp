@@ -10,13 +10,16 @@ namespace {
 
 Type typeOf(Val anyValue, DType dtype) { return registerType(anyValue.value.getContext(), dtype); }
 
+Val roundedUpperHalf(Val single) {
+  Val bits = bitsOf(single);
+  return arith(Arith::UnsignedShr, bits + (((bits >> 16) & 1) + 0x7FFF), bits.like(16));
+}
+
 Val roundToBf16(Val value) {
   if (value.ir->target.roundsToBf16())
     return bitsOf(convert(value, value.ir->builder.getBF16Type()));
-  Val bits = bitsOf(value);
-  Val rounded = bits + (((bits >> 16) & 1) + 0x7FFF);
-  Val upper = arith(Arith::UnsignedShr, rounded, bits.like(16));
-  return convert(select(isNan(value), bits.like(0x7FC0), upper), typeOf(value, DType::BF16));
+  Val upper = roundedUpperHalf(value);
+  return convert(select(isNan(value), upper.like(0x7FC0), upper), typeOf(value, DType::BF16));
 }
 
 /// The dtype that signed or floating-point instructions can compute this one's results in.
@@ -212,6 +215,10 @@ Val convertElement(Val value, DType from, DType to) {
   else if (isFloat(from) && isExact(to) && byteWidth(to) < 4)
     value = convert(value, typeOf(value, to == DType::U8 ? DType::I64 : DType::I32));
   return to == DType::BF16 ? roundToBf16(value) : convert(value, typeOf(value, to));
+}
+
+Val roundBitsToBf16(Val single) {
+  return convert(roundedUpperHalf(single), typeOf(single, DType::BF16));
 }
 
 Val constantElement(Ir &ir, Attribute number, DType dtype) {

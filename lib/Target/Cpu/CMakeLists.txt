@@ -12,6 +12,7 @@ thunder_library(ThunderCpu
   Emit/Partials.cpp
   Emit/PhaseEmitter.cpp
   Emit/ReducingStyles.cpp
+  Emit/Rounding.cpp
   Emit/VectorLoop.cpp
   Emit/VectorMath.cpp
   Products/Choices.cpp

@@ -1,5 +1,6 @@
 #include "PhaseEmitter.h"
 
+#include "Rounding.h"
 #include "VectorMath.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -86,6 +87,10 @@ void PhaseEmitter::prefetchInputs(Evaluator &at, unsigned axis, int64_t steps) {
 
 Val PhaseEmitter::workspaceAt(const Expr &offset) {
   return advance(workspace, ir.builder.getI8Type(), outside.index(offset));
+}
+
+Val PhaseEmitter::shortcut(kernel::NodeId node, Evaluator &at) {
+  return roundWithoutTest(plan, node, at);
 }
 
 Val PhaseEmitter::mathFunction(StringRef name, ArrayRef<Val> operands) {

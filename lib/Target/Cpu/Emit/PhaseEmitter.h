@@ -42,6 +42,7 @@ public:
 
 private:
   Val mathFunction(StringRef name, ArrayRef<Val> operands) override;
+  Val shortcut(kernel::NodeId node, Evaluator &at) override;
   void report(const codegen::Fault &fault) override;
   void storeVector(const kernel::Store &store, Val address, Val data, bool aligned) override;
 

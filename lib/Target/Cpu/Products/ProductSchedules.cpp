@@ -83,8 +83,9 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
   // Windows overlap, so they are in the cache.
   const Expr &wideOffset = layout.plan->nodes[product.wide.load].exprs[0];
   // The lines of a weight that is reordered on its way in lie far apart.
-  bool gathersWindows = product.wide.form == Form::Gathered &&
-                        hints(strideAlong(*layout.plan, wideOffset, s.axis).value_or(1)) <= kWidestStep;
+  bool gathersWindows =
+      product.wide.form == Form::Gathered &&
+      hints(strideAlong(*layout.plan, wideOffset, s.axis).value_or(1)) <= kWidestStep;
   double wideFetch = gathersWindows || product.wide.form == Form::Runs
                          ? 0
                          : wide * fetch(product.wide, product.tall);
