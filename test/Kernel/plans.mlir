@@ -87,6 +87,18 @@ func.func private @cat(%x: !m, %y: !m) -> !wide attributes {thunder.executor = "
   return %0 : !wide
 }
 
+// The rows of the pieces are one axis with their columns, but only the row picks the piece.
+// CHECK-LABEL: kernel cat_of_whole_rows on cpu
+// CHECK: e2: f32 = e0 if -i0 + 2 >= 0 else e1
+func.func private @cat_of_whole_rows(%x: !thunder.tensor<[24], f32>, %y: !thunder.tensor<[24], f32>,
+                                     %scale: !thunder.tensor<[6, 8], f32, strides [1, 0]>)
+    -> !thunder.tensor<[6, 8], f32> attributes {thunder.executor = "cpu"} {
+  %0 = thunder.prims.cat %x, %y dim 0 : (!thunder.tensor<[24], f32>, !thunder.tensor<[24], f32>) -> !thunder.tensor<[48], f32>
+  %1 = thunder.prims.reshape %0 : !thunder.tensor<[48], f32> -> !thunder.tensor<[6, 8], f32>
+  %2 = thunder.prims.mul %1, %scale : (!thunder.tensor<[6, 8], f32>, !thunder.tensor<[6, 8], f32, strides [1, 0]>) -> !thunder.tensor<[6, 8], f32>
+  return %2 : !thunder.tensor<[6, 8], f32>
+}
+
 // CHECK-LABEL: kernel scan_in_place on cpu
 // CHECK: axis i0 < s0: serial
 // CHECK: axis i1 < 8: parallel, vectors

@@ -22,7 +22,8 @@ def integers(*shape, dtype=torch.int8, seed=0):
 @pytest.fixture(params=["widening", "pairs", "quads spelled out", "quads"])
 def terms(request, monkeypatch):
     if request.param == "quads":
-        if not {"AuthenticAMD", "avx512_vnni"} <= set(Path("/proc/cpuinfo").read_text().split()):
+        flags = set(Path("/proc/cpuinfo").read_text().split())
+        if "avx512_vnni" not in flags or {"GenuineIntel", "avx512_bf16"} <= flags:
             pytest.skip("this processor lacks VNNI, or may have matrix instructions")
         return 4
     compile_for(monkeypatch, "x86-64-v3")

@@ -8,9 +8,7 @@ from torch import nn
 import thunder
 from support import assert_executors, check, check_calls, fusions, normal, significant_strides
 from test_half_products import EXACT, terms  # noqa: F401
-from test_products import processor_that_convolves, whole  # noqa: F401
-
-pytestmark = pytest.mark.usefixtures("processor_that_convolves")
+from test_products import whole
 
 
 def image(*shape, seed=0):

@@ -1,7 +1,6 @@
 """Matrix products in generated CPU kernels. Small integers make every order of summation exact."""
 
 import re
-from pathlib import Path
 
 import pytest
 import torch
@@ -9,7 +8,6 @@ import torch.nn.functional as F
 
 import thunder
 from support import check, check_calls, fusions, normal, torch_calls
-from thunder.backend import gpu
 
 
 def whole(*shape, seed=0):
@@ -124,16 +122,8 @@ def test_the_library_keeps_what_it_does_as_well():
     assert "so small a result" in torch_calls(graphs)["mm"]
 
 
-@pytest.fixture
-def processor_that_convolves(monkeypatch):
-    """With Intel's AVX-512, convolutions are left to oneDNN. So such a host compiles for AVX2."""
-    if {"GenuineIntel", "avx512f"} <= set(Path("/proc/cpuinfo").read_text().split()):
-        configure = gpu.configure
-        monkeypatch.setattr(gpu, "configure", lambda *args: (configure(*args)[0], "cpu=x86-64-v3"))
-
-
 @pytest.mark.parametrize("dynamic", [False, True])
-def test_convolutions_gather_their_windows(processor_that_convolves, dynamic):
+def test_convolutions_gather_their_windows(dynamic):
     def convolve(x, wide, narrow, bias, line, cube):
         return (
             F.conv2d(x, wide, bias, padding=1).relu(),

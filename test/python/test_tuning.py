@@ -159,6 +159,21 @@ def test_a_candidate_with_other_results_is_never_timed(bench, monkeypatch):
     assert (tuning.schedule, tuning.timed) == (kernel.candidates[0], 1)
 
 
+def test_every_candidate_for_attention_and_products_gives_the_defaults_results(monkeypatch):
+    def layer(x, weight):
+        return F.scaled_dot_product_attention(x @ weight, x, x.flip(2), is_causal=True)
+
+    monkeypatch.setenv("THUNDER_AUTOTUNE_SECONDS", "1000")
+    monkeypatch.setattr(clocks, "clocks_for", lambda device: [lambda run, prepare: 1.0])
+    compiled = torch.compile(layer, backend="thunder", mode="max-autotune")
+    with thunder.record_graphs() as graphs:
+        compiled(leaf(1, 1, 203, 24), normal(24, 24, seed=1) / 5).sum().backward()
+    assert_executors(graphs)
+    tunings = [tuning for graph in graphs for tuning in graph.tuning]
+    assert sum(tuning.timed for tuning in tunings) > 12
+    assert not any(tuning.rejected for tuning in tunings)
+
+
 def test_written_inputs_and_the_generator_are_left_as_they_were(bench):
     def step(table, ids, state):
         state.mul_(0.5).add_(table[ids])

@@ -21,6 +21,7 @@ thunder_library(ThunderCpu
   Products/Microkernels.cpp
   Products/NibbleDots.cpp
   Products/Nibbles.cpp
+  Products/Panels.cpp
   Products/ProductLayout.cpp
   Products/Products.cpp
   Products/ProductSchedules.cpp

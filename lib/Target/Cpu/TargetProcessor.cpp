@@ -41,4 +41,8 @@ const codegen::Processor *requireProcessor(Operation *op) {
   return nullptr;
 }
 
+bool isIntelWithAvx512(const codegen::Processor &processor) {
+  return !processor.name().starts_with("znver") && processor.has("avx512f");
+}
+
 } // namespace thunder::cpu

@@ -10,4 +10,6 @@ llvm::Expected<const codegen::Processor &> findProcessor(Operation *op);
 /// Null, with an error, if there is no such processor.
 const codegen::Processor *requireProcessor(Operation *op);
 
+bool isIntelWithAvx512(const codegen::Processor &processor);
+
 } // namespace thunder::cpu

@@ -27,9 +27,11 @@ std::optional<std::string> whyProcessorLoses(const codegen::Processor &processor
   return std::nullopt;
 }
 
-/// On Intel's processors MKL is near the limit once it has enough rows to pay for its packing.
-bool hasTunedLibraries(const codegen::Processor &processor) {
-  return !processor.name().starts_with("znver") && processor.has("avx512f");
+/// Whether the processor lacks the instructions with which the library multiplies such halves.
+bool libraryEmulates(const codegen::Processor &processor, DType dtype) {
+  if (dtype == DType::BF16)
+    return !processor.has("avx512bf16") && !processor.has("bf16");
+  return dtype == DType::F16 && !processor.has("avx512fp16") && !processor.has("fullfp16");
 }
 
 bool isDepthwise(const ProductShape &convolution) { return convolution.depth == convolution.taps; }
@@ -73,10 +75,14 @@ std::optional<std::string> whyLibraryMultiplies(Operation *matmul) {
   // A tile is never narrower than this, so most of its lanes would be wasted.
   if (std::max(hints(sizes[0]), hints(sizes[1])) < 4)
     return "the library is as fast for so small a result";
-  if (std::optional<std::string> reason =
-          whyProcessorLoses(*processor, tensorType(matmul->getOperand(0)).getDtype(), shorter))
+  TensorType left = tensorType(matmul->getOperand(0));
+  if (std::optional<std::string> reason = whyProcessorLoses(*processor, left.getDtype(), shorter))
     return reason;
-  if (hasTunedLibraries(*processor) && (shorter > 256 || !resolveView(matmul->getOperand(1))))
+  // There MKL is a few percent ahead, and fusing what follows the product saves less than that.
+  constexpr double kLongSide = 1024;
+  bool hasWindows = !resolveView(matmul->getOperand(0)) || !resolveView(matmul->getOperand(1));
+  if (isIntelWithAvx512(*processor) && left.getDtype() == DType::F32 && !hasWindows &&
+      std::min(shorter, hints(left.getSizes().back())) >= kLongSide)
     return "the library is as fast for so large a product";
   return std::nullopt;
 }
@@ -113,8 +119,9 @@ std::optional<Packing> choosePacking(mlir::OpOperand &weight, double otherLines)
   // Tiles of four vectors load less for each multiplication, which counts where those are fastest.
   constexpr int64_t kWide = 2 * int64_t(kPackedLines);
   bool fillsWide = mod(lines, kWide) == 0 || lines.constantTerm() > 16 * kWide;
-  return Packing{terms == 2 && processor->vectorBits() == 512 && fillsWide ? kWide : kPackedLines,
-                 terms};
+  bool likesWide = processor->vectorBits() == 512 &&
+                   (terms == 2 || (terms == 1 && isIntelWithAvx512(*processor)));
+  return Packing{likesWide && fillsWide ? kWide : kPackedLines, terms};
 }
 
 std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &convolution,
@@ -124,6 +131,8 @@ std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &conv
   constexpr double kTurnWeight = 0.5;
   constexpr double kLibraryReorder = 0.3;
   constexpr double kGradientMultiplyAdd = 0.003;
+  // On an Ice Lake Xeon.
+  constexpr double kEmulatedMultiplyAdd = 0.02;
   auto places = count * double(convolution.columns.constantTerm());
   auto depth = double(convolution.depth.constantTerm());
   auto taps = double(convolution.taps.constantTerm());
@@ -133,21 +142,25 @@ std::optional<double> gainOfChannelsLast(Operation *op, const ProductShape &conv
     return std::nullopt;
   }
   ProductChoice choice = chooseForm(convolution);
+  auto filters = double(convolution.rows.constantTerm());
   bool isOurs = choice == ProductChoice(ProductForm::Sum) ||
-                (choice == ProductChoice(ProductForm::Matmul) && !hasTunedLibraries(*processor));
+                (choice == ProductChoice(ProductForm::Matmul) &&
+                 !whyProcessorLoses(*processor, convolution.dtype, filters));
+  double emulating = isOurs && libraryEmulates(*processor, convolution.dtype)
+                         ? places * filters * depth * kEmulatedMultiplyAdd
+                         : 0;
   // The library makes a sequence contiguous again.
   if (!isOurs && tensorType(op->getResult(0)).getRank() == 3)
     return std::nullopt;
   // The library reorders three images and its weights, and we the weights and their gradient.
   if (convolution.isGradient)
-    return places * (double(convolution.rows.constantTerm()) + 2 * depth / taps) * kLibraryReorder +
-           (isOurs ? places * double(convolution.rows.constantTerm()) * depth * kGradientMultiplyAdd
-                   : 0) -
+    return places * (filters + 2 * depth / taps) * kLibraryReorder + 2 * emulating +
+           (isOurs ? places * filters * depth * kGradientMultiplyAdd : 0) -
            weights * 2 * (kTurnWeight - kLibraryReorder);
   ProductShape usual = convolution;
   usual.isChannelsLast = false;
   if (!isOurs || std::holds_alternative<std::string>(chooseForm(usual)))
-    return places * (double(convolution.rows.constantTerm()) + depth / taps) * kLibraryReorder -
+    return places * (filters + depth / taps) * kLibraryReorder + emulating -
            weights * kLibraryReorder / 2;
   return (taps == 1 ? 0 : places * depth * kGatherWindow) - weights * kTurnWeight;
 }

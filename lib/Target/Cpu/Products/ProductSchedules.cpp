@@ -26,8 +26,11 @@ constexpr unsigned kNibblesAhead = 640;
 
 // Nanoseconds on one core of an AMD EPYC with AVX2.
 constexpr double kVectorFma = 0.19;
+// A tile of four vectors loads less for each of them.
+constexpr double kShareOfWideTile = 0.88;
 constexpr double kCopy = 0.06;
 constexpr double kTurn = 0.14;
+constexpr double kInterleaveFewRows = 0.4;
 constexpr double kGather = 0.5;
 // The same where each element's place takes divisions.
 constexpr double kLocate = 2;
@@ -50,6 +53,8 @@ constexpr double kCachedElements = 64 * 1024;
 
 double roundUp(double value, double multiple) { return std::ceil(value / multiple) * multiple; }
 
+bool hasWideTiles(const Schedule &s) { return s.tailLanes == 16 && s.lanes == 4 * s.tailLanes; }
+
 /// Into blocks of at most `most`, as even as multiples of `granule` allow.
 unsigned evenBlock(double length, double most, unsigned granule) {
   length = std::max(length, 1.0);
@@ -63,6 +68,8 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
   double depth = hints(layout.depth);
   double padded = roundUp(rows, s.rows) * roundUp(columns, s.style == Style::Dots ? 4 : s.lanes);
   double arithmetic = padded * depth / s.tailLanes * kVectorFma;
+  if (hasWideTiles(s))
+    arithmetic *= kShareOfWideTile;
   double tiles = padded / (s.rows * s.lanes) * std::ceil(depth / std::max(s.depth, 1U));
   double updates = tiles * (kTileStart + s.rows * s.lanes * kTileUpdate);
   double wide = columns * depth;
@@ -91,18 +98,19 @@ double multiplyingTime(const ProductLayout &layout, const Product &product, doub
                          : wide * fetch(product.wide, product.tall);
   double tallFetch = product.tall.form == Form::Runs ? 0 : tall * fetch(product.tall, product.wide);
   if (int64_t run = layout.runOf(product.tall))
-    updates += padded / s.lanes * depth / double(run) * kRunStart;
+    updates += (padded / s.lanes * kRunStart + rows * kLocate) * depth / double(run);
   auto making = [&](const Factor &factor, unsigned hidden) {
     return (std::max(factor.cost, hidden) - hidden) * s.terms * kVectorFma / s.tailLanes;
   };
   auto gathering = [](const Factor &of) {
     return of.form == Form::Strided || of.form == Form::Gathered ? kGather : kLocate;
   };
+  double interleaving = hasWideTiles(s) ? kInterleaveFewRows : kTurn;
   double tallPacking = !layout.packs(product.tall)
                            ? 0
                            : tall * (making(product.tall, kHiddenInCopy) +
                                      (product.tall.deep == 1     ? kCopy
-                                      : product.tall.across == 1 ? kTurn
+                                      : product.tall.across == 1 ? interleaving
                                                                  : gathering(product.tall)));
   if (s.style != Style::Panels) {
     double work =
@@ -165,20 +173,25 @@ bool shapeTiles(const ProductLayout &layout, const Machine &machine, Schedule &s
                   : 2 * kStreamedDepth;
     return s.terms == 1 && all([](const Product &p) { return p.wide.across == 1; });
   }
+  bool isPacked = all([](const Product &p) { return p.wide.form == Form::Packed; });
+  unsigned wideLanes = 4 * s.tailLanes;
+  if (isPacked ? layout.products.front().wide.panel == wideLanes && s.tailLanes == 16
+               : machine.isIntelWithAvx512 &&
+                     roundUp(columns, wideLanes) * kShareOfWideTile < roundUp(columns, s.lanes)) {
+    s.lanes = wideLanes;
+    s.rows = roundUp(rows, 5) < 0.95 * roundUp(rows, 6) ? 5 : evenBlock(rows, 6, 1);
+  }
   // Packing a tall factor has to pay off over more columns.
   bool packsTall = !all([&](const Product &p) { return !layout.packs(p.tall); });
+  s.spread = machine.isIntelWithAvx512;
   s.chunk = kPanelColumns * (packsTall ? 2 : 1);
   if (layout.columns.isConstant())
     s.chunk = evenBlock(columns, 1.25 * s.chunk, std::max(s.lanes, 2 * s.tailLanes));
   double deepest = std::max(kPackedElements / s.chunk, 256.0);
-  if (all([](const Product &p) { return p.wide.form == Form::Packed; })) {
+  if (isPacked) {
     // Nothing is copied, so a task can be narrow and go deep without storing its sums.
     s.chunk = std::min(s.chunk, kColumnsInPlace);
     deepest = kDepthInPlace;
-    if (layout.products.front().wide.panel == 4 * s.tailLanes && s.tailLanes == 16) {
-      s.lanes = s.chunk = kColumnsInPlace;
-      s.rows = roundUp(rows, 5) < 0.95 * roundUp(rows, 6) ? 5 : evenBlock(rows, 6, 1);
-    }
   }
   s.depth = layout.depth.isConstant() ? evenBlock(hints(layout.depth), deepest, 8)
                                       : unsigned(deepest) / 64 * 64;
@@ -205,6 +218,10 @@ double estimateProducts(const ProductLayout &layout, unsigned threads) {
   for (const Product &product : layout.products)
     task += multiplyingTime(layout, product, rows, columns) + finishing * rows * columns;
   double tasks = plan.hints(plan.count(layout.batch) * layout.rowBlocks() * layout.columnBlocks());
+  // Blocks of wide tiles differ much, and a thread that takes several gets some of each.
+  if (hasWideTiles(layout.schedule) && layout.schedule.chunk > layout.schedule.lanes &&
+      tasks > threads)
+    task *= plan.hints(layout.columns) / (columns * plan.hints(layout.columnBlocks()));
   // Each further product adds its sums, and perhaps its panels, to what must stay in the caches.
   const Product &first = layout.products.front();
   bool crowds = layout.products.size() > kMostProducts ||

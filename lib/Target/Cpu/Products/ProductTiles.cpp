@@ -8,23 +8,13 @@ using namespace codegen;
 
 namespace {
 
-constexpr int64_t kLineElements = 16;
-constexpr int64_t kUnroll = 4;
-
-Type single(Val any) { return any.ir->builder.getF32Type(); }
-Val offsetBy(Val pointer, Val elements) { return advance(pointer, single(pointer), elements); }
 Val zeros(Ir &ir, unsigned lanes) {
   return splat(ir.constant(ir.builder.getF32FloatAttr(0)), lanes);
 }
-Val divideUp(Val a, Val b) { return arith(Arith::UnsignedDiv, a + (b - 1), b); }
 Val paddedEnd(Range range, int64_t lanes) {
   return range.begin + ((range.size() + (lanes - 1)) & -lanes);
 }
 bool isMultiple(const Expr &length, int64_t factor) { return mod(length, factor) == 0; }
-
-int64_t linesInCacheLine(const Factor &factor, const Schedule &schedule) {
-  return abi::kAlignment * schedule.terms / factor.bytes;
-}
 
 } // namespace
 
@@ -32,7 +22,7 @@ TileMultiplier::TileMultiplier(PhaseEmitter &phase, const ProductLayout &layout,
                                const Product &product, const Evaluator &task, Range rows,
                                Range columns)
     : phase(phase), ir(phase.ir), layout(layout), schedule(phase.schedule), product(product),
-      corner(task), tall(phase, layout, product.tall, layout.rowAxes, task),
+      task(task), corner(task), tall(phase, layout, product.tall, layout.rowAxes, task),
       wide(phase, layout, product.wide, kernel::only(schedule.axis), task), rows(rows),
       columns(columns) {
   for (unsigned axis : kernel::axesIn(phase.plan.allAxes() & ~layout.batch))
@@ -275,17 +265,6 @@ Val TileMultiplier::interleaveRows(Range strip) {
   return packed;
 }
 
-/// Asks for one of `shares` parts of the next block to be packed, whose lines are adjacent.
-void TileMultiplier::prefetchShare(const FactorReader &source, const Factor &factor, Val firstLine,
-                                   Val firstDepth, Val lines, Val share, Val shares) const {
-  Val count = divideUp(ir.index(schedule.depth), shares);
-  Val first = share * count;
-  ir.loop(first, smaller(first + count, ir.index(schedule.depth)), 1, [&](Val depth) {
-    ir.loop(firstLine, firstLine + lines, linesInCacheLine(factor, schedule),
-            [&](Val line) { source.prefetch(line, firstDepth + depth, /*soon=*/false); });
-  });
-}
-
 /// The sums of one tile stay in registers through a block of the depth.
 void TileMultiplier::multiplyTile(const TallWords &words, Val row,
                                   llvm::function_ref<Val(Val)> columnsAt, bool unrolls,
@@ -343,70 +322,6 @@ void TileMultiplier::multiplyTile(const TallWords &words, Val row,
     ir.when(depths.begin > 0, [&] { keep(true); }, [&] { keep(false); });
 }
 
-void TileMultiplier::multiplyPanels(Range strip, const Matrix &sums) {
-  int64_t height = schedule.rows;
-  int64_t lanes = schedule.lanes;
-  TallWords words = readyTall(strip);
-  // A strip that is copied is wanted all at once.
-  int64_t rowsAhead = product.tall.holdsWords ? height : layout.stripRows();
-  Val across = divideUp(columns.size(), ir.index(lanes));
-  auto tilesOf = [&](Range range) { return divideUp(range.size(), ir.index(height)) * across; };
-  auto rowsPerTile = int64_t(llvm::PowerOf2Ceil(llvm::divideCeil(height * lanes, schedule.chunk)));
-  // After the last block of the depth comes the next task, which has the next columns.
-  Val isLast = depths.end >= phase.outside.index(layout.depth);
-  Val nextDepth = select(isLast, ir.index(0), depths.end);
-  Val nextColumn = select(isLast, columns.end, columns.begin);
-
-  bool isInPlace = layout.findsPanels(product.wide);
-  // The tiles of a column share the work of asking for its next panel, in so many lines each.
-  int64_t linesOfPanel = kUnroll * std::max(product.wide.panel, lanes) / kLineElements;
-  int64_t ownLines = llvm::PowerOf2Ceil(llvm::divideCeil(
-      linesOfPanel * height, std::max<int64_t>(phase.plan.hints(layout.rows), height)));
-  bool prefetchesRows = product.tall.deep == 1 && layout.runOf(product.tall) == 0 &&
-                        llvm::popcount(layout.rowAxes) <= 1;
-
-  ir.loop(strip.begin, strip.end, height, [&](Val row) {
-    ir.loop(ir.index(0), across, 1, [&](Val number) {
-      // Each of the next rows is asked for by one tile alone. Rows that lie whole pages apart share
-      // their cache sets, and would keep pushing the present ones out.
-      Val firstAhead = number * rowsPerTile;
-      Val ahead = select(firstAhead < height, firstAhead + rowsAhead, ir.index(0));
-      Val nextPanel;
-      if (isInPlace) {
-        Val share = arith(Arith::UnsignedDiv, row - rows.begin, ir.index(height)) &
-                    (linesOfPanel / ownLines - 1);
-        nextPanel = offsetBy(wide.address(nextColumn + number * lanes, nextDepth),
-                             share * depths.size() * (ownLines * kLineElements / kUnroll));
-      }
-      auto prefetchAhead = [&](Val step) {
-        Val turn = (step >> 2) & (std::min(rowsPerTile, kUnroll) - 1);
-        for (int64_t more = 0; prefetchesRows && more < rowsPerTile; more += kUnroll)
-          tall.prefetch(row + ahead + turn + more, depths.begin + step,
-                        /*soon=*/product.tall.holdsWords);
-        for (int64_t line = 0; isInPlace && line < ownLines; ++line)
-          prefetch(offsetBy(nextPanel,
-                            step * (ownLines * kLineElements / kUnroll) + line * kLineElements),
-                   /*soon=*/false);
-      };
-      if (product.wide.across == 1 && !isInPlace)
-        prefetchShare(wide, product.wide, nextColumn, nextDepth, columns.size(),
-                      tilesOf({rows.begin, row}) + number, tilesOf(rows));
-      if (layout.packs(product.tall) && product.tall.deep != 1 && product.tall.across == 1)
-        prefetchShare(tall, product.tall, strip.end, depths.begin, strip.size() + kLineElements,
-                      tilesOf({strip.begin, row}) + number, tilesOf(strip));
-      Val panel = isInPlace ? wide.address(columns.begin + number * lanes, depths.begin)
-                            : offsetBy(panels, number * (lanes * schedule.depth));
-      auto columnsAt = [&](Val step) {
-        return load(offsetBy(panel, step * (isInPlace ? product.wide.panel : lanes)), single(step),
-                    lanes);
-      };
-      Matrix tile = sums;
-      tile.base = sums.at(row - strip.begin, number * lanes);
-      multiplyTile(words, row, columnsAt, /*unrolls=*/true, tile, prefetchAhead);
-    });
-  });
-}
-
 void TileMultiplier::multiplyStreams(Range strip, const Matrix &sums) {
   int64_t lanes = schedule.lanes;
   Val wholeEnd = columns.begin + (columns.size() & -lanes);
@@ -420,7 +335,7 @@ void TileMultiplier::multiplyStreams(Range strip, const Matrix &sums) {
       tile.base = sums.at(row - strip.begin, column - columns.begin);
       multiplyTile(words, row, columnsAt, /*unrolls=*/!mask, tile, [&](Val step) {
         for (int64_t i = 0; schedule.ahead != 0 && i < kUnroll; ++i)
-          for (int64_t lane = 0; lane < lanes; lane += linesInCacheLine(product.wide, schedule))
+          for (int64_t lane = 0; lane < lanes; lane += linesInCacheLine(product.wide))
             wide.prefetch(column + lane, depths.begin + step + (i + schedule.ahead),
                           /*soon=*/false);
       });

@@ -7,6 +7,7 @@
 namespace thunder::cpu {
 
 struct Nibbles;
+struct Wanted;
 
 /// The style `dots` computes so many columns at a time.
 inline constexpr int64_t kDotColumns = 4;
@@ -17,6 +18,8 @@ struct Range {
   Val begin;
   Val end;
 };
+
+inline Val divideUp(Val a, Val b) { return arith(codegen::Arith::UnsignedDiv, a + (b - 1), b); }
 
 /// One of `blocks` even parts of `length`, which begin at multiples of `granule`.
 Range blockOf(PhaseEmitter &phase, Val number, const Expr &blocks, const Expr &length,
@@ -36,6 +39,15 @@ public:
   void multiply(Range strip, const Matrix &sums);
 
 private:
+  /// The words in a cache line.
+  static constexpr int64_t kLineElements = 16;
+  /// The steps in a turn of a tile's loop.
+  static constexpr int64_t kUnroll = 4;
+
+  struct Corner {
+    Val column;
+    Val depth;
+  };
   /// Where the words of a strip of the tall factor are, for the present block of the depth.
   struct TallWords {
     /// From that step of the block on, which is 0 unless the factor is in runs.
@@ -43,6 +55,14 @@ private:
     Val step;
   };
 
+  static Type single(Val any) { return any.ir->builder.getF32Type(); }
+  static Val offsetBy(Val words, Val count) {
+    return codegen::advance(words, single(words), count);
+  }
+  int64_t linesInCacheLine(const Factor &factor) const {
+    return abi::kAlignment * schedule.terms / factor.bytes;
+  }
+  Val isLastBlock() const { return depths.end >= phase.outside.index(layout.depth); }
   Val clamped(Val position, const Expr &length) const;
   Val inPanels(Val column, Val depth) const;
   void packWide();
@@ -52,11 +72,12 @@ private:
   Matrix copyRows(Range strip);
   Matrix computeRows(Range strip);
   Val interleaveRows(Range strip);
-  void prefetchShare(const FactorReader &source, const Factor &factor, Val firstLine,
-                     Val firstDepth, Val lines, Val share, Val shares) const;
   void multiplyTile(const TallWords &words, Val row, llvm::function_ref<Val(Val step)> columnsAt,
                     bool unrolls, const Matrix &sums,
                     llvm::function_ref<void(Val step)> prefetchAhead) const;
+  Corner nextBlock() const;
+  std::vector<Wanted> wantedBy(Range strip, Val row, Val panel) const;
+  void prefetchResults(Val row, Val column) const;
   void multiplyPanels(Range strip, const Matrix &sums);
   void multiplyStreams(Range strip, const Matrix &sums);
   Val groupsAhead() const;
@@ -79,6 +100,7 @@ private:
   const ProductLayout &layout;
   const Schedule &schedule;
   const Product &product;
+  Evaluator task;
   /// At the first row, column and depth of the task's matrices.
   Evaluator corner;
   FactorReader tall;

@@ -70,6 +70,7 @@ public:
       varyBlock(&Schedule::depth, layout.depth, own.style == Style::Panels ? 8 : 4, {0.5, 2});
     unsigned ahead = own.ahead != 0 ? 2 * own.ahead : own.style == Style::Dots ? 128 : 16;
     vary(&Schedule::ahead, {0, ahead});
+    vary(&Schedule::spread, {0, 1});
     if (own.style == Style::Dots) {
       Schedule other = own;
       other.apart = own.apart == 0;

@@ -67,6 +67,8 @@ struct Schedule {
   unsigned nibbles = 0;
   /// 1 if the columns that `dots` computes together are a quarter of a task apart.
   unsigned apart = 0;
+  /// 1 if `panels` prefetches from within its tiles' loops, and the memory of its results too.
+  unsigned spread = 0;
 };
 
 struct Machine {
@@ -77,6 +79,8 @@ struct Machine {
   /// Of the fastest microkernels.
   unsigned termsOfBf16 = 1;
   unsigned termsOfBytes = 2;
+  /// Such a core is slowed by the loads of a narrow tile, and stalls on a burst of prefetches.
+  bool isIntelWithAvx512 = false;
 
   unsigned mostTerms(DType factors) const {
     return factors == DType::BF16 ? termsOfBf16 : byteWidth(factors) == 1 ? termsOfBytes : 1;

@@ -30,7 +30,8 @@ SmallVector<kernel::ScheduleField> fieldsOf(Schedule &s) {
       {"depth", &s.depth, 0, {4}, styleSet(Panels, Streams)},
       {"terms", &s.terms, 1, powersOfTwo(1, 4), styleSet(Panels, Dots, Attention)},
       {"nibbles", &s.nibbles, 0, {0, 1}, styleSet(Dots)},
-      {"apart", &s.apart, 0, {0, 1}, styleSet(Dots)}};
+      {"apart", &s.apart, 0, {0, 1}, styleSet(Dots)},
+      {"spread", &s.spread, 0, {0, 1}, styleSet(Panels)}};
 }
 
 StringRef whyCannotMultiply(const Schedule &s, const kernel::Plan &plan) {

@@ -39,9 +39,12 @@ struct CpuSchedule : impl::CpuSchedulePassBase<CpuSchedule> {
     auto termsOf = [&](DType factors, unsigned asked) {
       return asked != 0 ? asked : fastestTerms(*processor, factors);
     };
-    Machine machine{bits, threads, cache,
+    Machine machine{bits,
+                    threads,
+                    cache,
                     bits == 512 || bf16Terms != 0 ? termsOf(DType::BF16, bf16Terms) : 1,
-                    termsOf(DType::I8, int8Terms)};
+                    termsOf(DType::I8, int8Terms),
+                    bits == 512 && isIntelWithAvx512(*processor)};
     auto spell = [&](const Schedule &schedule) { return attributeOf(&getContext(), schedule); };
     if (!function->hasAttr(kScheduleAttr))
       function->setAttr(kScheduleAttr, spell(chooseSchedule(*plan, machine)));
