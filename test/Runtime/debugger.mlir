@@ -3,7 +3,9 @@
 // REQUIRES: gdb
 
 // RUN: thunder-run %s --save %t
-// RUN: timeout 120 gdb -nx -batch -ex 'set auto-solib-add off' -ex 'set breakpoint pending on' \
+// LeakSanitizer does not work under a debugger.
+// RUN: env LSAN_OPTIONS=detect_leaks=0 timeout 120 \
+// RUN:   gdb -nx -batch -ex 'set auto-solib-add off' -ex 'set breakpoint pending on' \
 // RUN:   -ex 'tbreak main' -ex run -ex 'sharedlibrary libThunderRuntime' \
 // RUN:   -ex 'tbreak cpuFusion0_phase0' -ex continue -ex backtrace -ex continue \
 // RUN:   --args thunder-run %t --random-inputs | FileCheck %s
