@@ -90,3 +90,11 @@ def test_zero_dim():
         "statistics": lambda x: (x.var(), x.logsumexp(0), norm(x), x.softmax(0), x.any(())),
     }
     check_table(table, (torch.tensor(-1.5),))
+
+
+def test_later_passes_need_a_costly_value_that_is_the_same_along_a_row():
+    def centered(x):
+        rows = x.expand(9, 40).exp().tanh()
+        return rows - rows.amin(), rows.softmax(0) - (rows * torch.arange(40)).amax()
+
+    check(centered, normal(9, 1))

@@ -58,14 +58,15 @@ public:
 };
 
 /// For each pass, the costly nodes that it computes and that a later pass needs again.
-SmallVector<SmallVector<NodeId>> chooseCached(const kernel::Plan &plan, const Evaluator &row,
-                                              ArrayRef<Pass> passes) {
+SmallVector<SmallVector<NodeId>> chooseCached(const kernel::Plan &plan, unsigned axis,
+                                              const Evaluator &row, ArrayRef<Pass> passes) {
   SmallVector<SmallVector<NodeId>> cached(passes.size());
   if (plan.hints(plan.count(plan.reduced)) > kLongestCachedRow)
     return cached;
   std::vector<unsigned> costs(plan.nodes.size());
+  // Any other node is computed outside the loop along `axis`, where it has no place in a cache.
   for (auto [id, node] : llvm::enumerate(plan.nodes))
-    if ((node.axes & plan.reduced) != 0 && node.kind != Node::Kind::Reduce) {
+    if ((node.axes & only(axis)) != 0 && node.kind != Node::Kind::Reduce) {
       costs[id] = nodeCost(node);
       for (NodeId operand : node.operands)
         costs[id] = std::min(costs[id] + costs[operand], 1000U);
@@ -106,7 +107,7 @@ void emitRow(RowWalker &walker, Evaluator &row, const ColumnSums *columns) {
     if (columns)
       passes.back().roots.append(columns->operands(number));
   }
-  SmallVector<SmallVector<NodeId>> cached = chooseCached(plan, row, passes);
+  SmallVector<SmallVector<NodeId>> cached = chooseCached(plan, phase.schedule.axis, row, passes);
 
   for (unsigned number : llvm::seq(plan.numPasses())) {
     Vals caches = llvm::map_to_vector<4>(cached[number], [&](NodeId id) {
