@@ -7,9 +7,8 @@ import pytest
 import torch
 
 from support import check, check_calls, needs_torch
-from test_half_products import compile_for
+from test_half_products import compile_for, schedule_with
 from test_products import SIZES, laid_out
-from thunder import _C
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
 
@@ -28,15 +27,7 @@ def terms(request, monkeypatch):
         return 4
     compile_for(monkeypatch, "x86-64-v3")
     count = {"widening": 1, "pairs": 2, "quads spelled out": 4}[request.param]
-
-    class Module(_C.Module):
-        def run(self, pipeline):
-            super().run("thunder-pipeline{executors=cpu,torch cpu=x86-64-v3 until=outline}")
-            super().run(f"func.func(thunder-cpu-schedule{{threads=2 int8-terms={count}}})")
-            super().run(pipeline)
-
-    monkeypatch.setattr(_C, "Module", Module)
-    monkeypatch.setenv("THUNDER_CACHE_DIR", "off")
+    schedule_with(monkeypatch, f"int8-terms={count}")
     return count
 
 

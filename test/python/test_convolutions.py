@@ -114,9 +114,7 @@ def test_a_frozen_network_is_one_kernel_for_each_layer():
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @torch.no_grad()
-def test_frozen_weights_are_read_in_panels(monkeypatch, dtype):
-    monkeypatch.undo()
-
+def test_frozen_weights_are_read_in_panels(dtype):
     class Layers(nn.Module):
         def __init__(self):
             super().__init__()

@@ -23,6 +23,22 @@ def compile_for(monkeypatch, cpu):
     monkeypatch.setattr(gpu, "configure", lambda *args: (configure(*args)[0], f"cpu={cpu}"))
 
 
+def schedule_with(monkeypatch, options="", cpu="x86-64-v3"):
+    """Schedules each graph for `cpu`, and gives a list that collects their plans."""
+    plans = []
+
+    class Module(_C.Module):
+        def run(self, pipeline):
+            super().run(f"thunder-pipeline{{executors=cpu,torch cpu={cpu} until=outline}}")
+            super().run(f"func.func(thunder-cpu-schedule{{threads=2 {options}}})")
+            plans.append(self.plans())
+            super().run(pipeline)
+
+    monkeypatch.setattr(_C, "Module", Module)
+    monkeypatch.setenv("THUNDER_CACHE_DIR", "off")
+    return plans
+
+
 def skip_without_pairs():
     if not {"AuthenticAMD", "avx512_bf16"} <= set(Path("/proc/cpuinfo").read_text().split()):
         pytest.skip("this processor is not given the instruction for pairs")
@@ -43,15 +59,7 @@ def terms(request, monkeypatch):
     compile_for(monkeypatch, "x86-64-v3")
     if request.param == "widening":
         return 1
-
-    class Module(_C.Module):
-        def run(self, pipeline):
-            super().run("thunder-pipeline{executors=cpu,torch cpu=x86-64-v3 until=outline}")
-            super().run("func.func(thunder-cpu-schedule{threads=2 bf16-terms=2})")
-            super().run(pipeline)
-
-    monkeypatch.setattr(_C, "Module", Module)
-    monkeypatch.setenv("THUNDER_CACHE_DIR", "off")
+    schedule_with(monkeypatch, "bf16-terms=2")
     return 2
 
 

@@ -7,28 +7,18 @@ import torch
 import torch.nn.functional as F
 
 from support import check, check_calls
-from test_half_products import EXACT, compile_for
+from test_half_products import EXACT, compile_for, schedule_with
 from test_products import laid_out, whole
-from thunder import _C
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="names x86 processors")
 
 
 @pytest.fixture(autouse=True)
 def schedules(monkeypatch):
-    chosen = []
     compile_for(monkeypatch, "x86-64-v3")
-
-    class Module(_C.Module):
-        def run(self, pipeline):
-            super().run("thunder-pipeline{executors=cpu,torch cpu=icelake-server until=outline}")
-            super().run("func.func(thunder-cpu-schedule{threads=2})")
-            chosen.extend(line for line in self.plans().splitlines() if "schedule" in line)
-            super().run(pipeline)
-
-    monkeypatch.setattr(_C, "Module", Module)
-    monkeypatch.setenv("THUNDER_CACHE_DIR", "off")
+    plans = schedule_with(monkeypatch, cpu="icelake-server")
     yield
+    chosen = "\n".join(plans).splitlines()
     assert any("lanes = 64" in each and "spread = 1" in each for each in chosen)
 
 

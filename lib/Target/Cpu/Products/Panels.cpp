@@ -110,7 +110,7 @@ std::vector<Wanted> TileMultiplier::wantedBy(Range strip, Val row, Val panel) co
 }
 
 void TileMultiplier::prefetchResults(Val row, Val column) const {
-  Evaluator place = task;
+  Evaluator place = corner;
   place.bindLinear(layout.rowAxes, row);
   place.bind(schedule.axis, column);
   for (const kernel::Store &store : phase.plan.stores) {

@@ -22,7 +22,7 @@ TileMultiplier::TileMultiplier(PhaseEmitter &phase, const ProductLayout &layout,
                                const Product &product, const Evaluator &task, Range rows,
                                Range columns)
     : phase(phase), ir(phase.ir), layout(layout), schedule(phase.schedule), product(product),
-      task(task), corner(task), tall(phase, layout, product.tall, layout.rowAxes, task),
+      corner(task), tall(phase, layout, product.tall, layout.rowAxes, task),
       wide(phase, layout, product.wide, kernel::only(schedule.axis), task), rows(rows),
       columns(columns) {
   for (unsigned axis : kernel::axesIn(phase.plan.allAxes() & ~layout.batch))

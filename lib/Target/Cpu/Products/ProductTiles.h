@@ -100,7 +100,6 @@ private:
   const ProductLayout &layout;
   const Schedule &schedule;
   const Product &product;
-  Evaluator task;
   /// At the first row, column and depth of the task's matrices.
   Evaluator corner;
   FactorReader tall;
